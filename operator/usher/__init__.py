@@ -1,0 +1,1 @@
+"""Usher: a queue for autonomous jobs on Kubernetes."""

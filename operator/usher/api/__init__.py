@@ -1,0 +1,1 @@
+"""The kinds that users write, and the names that they depend on."""

@@ -1,0 +1,17 @@
+"""The labels and annotations that Usher reads and writes."""
+
+PREFIX = "usher.dev/"
+
+SEAT = "usher.dev/seat"
+POOL = "usher.dev/pool"
+RUN = "usher.dev/run"
+ITEM = "usher.dev/item"
+ITEM_UID = "usher.dev/item-uid"
+ATTEMPT = "usher.dev/attempt"
+
+INPUT = "usher.dev/input"
+
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+JOB_UID = "batch.kubernetes.io/controller-uid"
+
+DEFAULT_POOL = "default"

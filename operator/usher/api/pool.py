@@ -1,0 +1,196 @@
+"""SeatPool."""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from usher.api.conditions import Conditions
+from usher.api.schema import (
+    Count,
+    Duration,
+    Model,
+    Name,
+    Namespace,
+    Opaque,
+    PositiveDuration,
+    SeatName,
+    Time,
+    checked,
+    duration,
+    keyed_by,
+    rule,
+)
+
+
+class Seat(Model):
+    name: SeatName
+    """The seat's name. Items may spell it in any letter case."""
+    cap: Count
+    """The most runs that the seat may have at once. 0 closes it. Lowering it stops no run."""
+    namespaces: list[Namespace] = Field(default=[], max_length=1000)
+    """The namespaces that may use the seat. Empty means every namespace of the pool."""
+
+
+class ReleaseGate(Model):
+    default: Count = 4
+    """The ceiling of the seats that are not named."""
+    seats: dict[str, Count] = Field(default={}, max_length=256)
+    """The ceiling of each named seat."""
+
+
+class Burst(Model):
+    max: int = Field(ge=1, le=1000)
+    """The most launches within the window."""
+    window: PositiveDuration
+    """The sliding window, such as 2m."""
+
+
+class Pacing(Model):
+    stagger: Duration = duration("30s")
+    """The least time between two launches. 0s turns it off."""
+    burst: Burst | None = None
+    """A limit on launches within a sliding window. It binds items with skipStagger too."""
+
+
+class Requirement(Model):
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            rule(
+                "(self.operator in ['In', 'NotIn']) == (has(self.values) && self.values.size() > 0)",
+                "In and NotIn need values, and the other operators take none",
+            )
+        )
+    )
+
+    key: str
+    """The label."""
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+    """How the label relates to the values."""
+    values: list[str] = []
+    """The values, for In and NotIn."""
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.values else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
+
+class Selector(Model):
+    match_labels: dict[str, str] = {}
+    """Labels that must all be present with these values."""
+    match_expressions: list[Requirement] = Field(default=[], max_length=64)
+    """Requirements that must all hold."""
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return self.match_labels.items() <= labels.items() and all(
+            each.matches(labels) for each in self.match_expressions
+        )
+
+
+class ChildUniverses(Model):
+    namespace_selector: Selector | None = None
+    """Selects namespaces whose items join this queue and whose runs count against it."""
+
+
+class Profile(Model):
+    name: Name
+    """The name that items give in spec.profile."""
+    template: Opaque
+    """A Pod template: metadata and spec."""
+
+
+# The API server evaluates every rule again at each status write, so an unchanged list is passed at once.
+_DISTINCT_SEATS = rule(
+    "(oldSelf.hasValue() && oldSelf.value() == self) || "
+    "self.all(a, self.exists_one(b, a.name.lowerAscii() == b.name.lowerAscii()))",
+    "seat names must differ by more than letter case",
+    optionalOldSelf=True,
+)
+
+
+class PoolSpec(Model):
+    namespaces: list[Namespace] = Field(min_length=1, max_length=1000)
+    """The parent universe: the namespaces whose items and runs belong to the pool."""
+    limit: Count
+    """The most runs that the whole pool may have at once."""
+    seats: Annotated[list[Seat], Field(json_schema_extra=keyed_by("name") | checked(_DISTINCT_SEATS))] = (
+        Field(min_length=1, max_length=256)
+    )
+    """The standing roles or teams that work is charged to. They take turns in this order."""
+    release_gate: ReleaseGate | None = None
+    """A second ceiling on the seats. The lower of a seat's cap and its ceiling binds."""
+    launch: Pacing = Pacing()
+    """How quickly launches may follow each other."""
+    child_universes: ChildUniverses = ChildUniverses()
+    """Further places whose runs count against the pool."""
+    unattributed: Literal["EverySeat", "PoolOnly"] = "EverySeat"
+    """What a run with an empty or unknown seat counts against, besides the pool's limit."""
+    profiles: list[Profile] = Field(default=[], max_length=64, json_schema_extra=keyed_by("name"))
+    """Named Pod templates. An item that names none and has no template uses the one called default."""
+    allow_templates: bool = True
+    """Whether an item may bring its own Pod template. If false, items must use a profile."""
+    default_owner: SeatName | None = None
+    """The seat that is told of trouble that has no other owner. Defaults to the first seat."""
+
+
+class SeatStatus(Model):
+    name: str
+    """The seat."""
+    cap: int
+    """The cap in force: the lower of the seat's own and the release gate's."""
+    active: int
+    """The runs that count against the seat, unattributed ones included."""
+    parent: int
+    """The seat's runs in the pool's own namespaces."""
+    child: int
+    """The seat's runs in child universes."""
+    queued: int
+    """The items that wait for the seat."""
+    reason: str | None = None
+    """Why the seat's first item waits."""
+
+
+class Launch(Model):
+    namespace: str
+    """The item's namespace."""
+    item: str
+    """The item's name."""
+    item_uid: str
+    """The item's UID."""
+    attempt: int
+    """The attempt, from 1."""
+    seat: str
+    """The seat that it is charged to."""
+    job_uid: str
+    """The UID of the only Job that may run the attempt."""
+    time: Time
+    """When it was admitted."""
+
+
+class PoolStatus(Model):
+    observed_generation: int | None = None
+    """The generation of the spec that this status describes."""
+    conditions: Conditions = []
+    """Ready says whether the configuration is valid, never whether the work is going well."""
+    active: int = 0
+    """The slots in use."""
+    queued: int = 0
+    """The items that wait."""
+    unattributed: int = 0
+    """The runs whose seat is empty or unknown."""
+    seats: list[SeatStatus] = []
+    """Each seat's use."""
+    leader: str | None = None
+    """The controller process that raised the epoch."""
+    epoch: int = 0
+    """Raised by a new leader before it counts, so that no earlier one can admit."""
+    launches: list[Launch] = []
+    """Admitted attempts that their items do not show yet. Each holds a slot."""
+    last_seat: str | None = None
+    """The seat that launched last. The next turn goes to the one after it."""
+    last_launch: Time | None = None
+    """When the pool last launched."""
+    recent_launches: list[Time] = []
+    """The launch times that the burst limit needs."""
+    active_namespaces: list[str] = []
+    """The namespaces with live attempts, which count even if the namespace leaves the pool."""

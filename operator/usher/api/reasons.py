@@ -1,0 +1,64 @@
+"""Reasons are for programs. The message beside each is for people."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # The gates, in order.
+    COUNT_UNKNOWN = "CountUnknown"
+    FROZEN = "Frozen"
+    UNIVERSE_UNREADABLE = "UniverseUnreadable"
+    SEAT_CAP = "SeatCap"
+    POOL_LIMIT = "PoolLimit"
+    STAGGER = "Stagger"
+    BURST_LIMIT = "BurstLimit"
+
+    # Other waits that end by themselves.
+    NOT_FIRST_IN_SEAT = "NotFirstInSeat"
+    BACK_OFF = "BackOff"
+    JOB_NOT_CREATED = "JobNotCreated"
+
+    # Waits that only a person can end.
+    POOL_NOT_FOUND = "PoolNotFound"
+    POOL_INVALID = "PoolInvalid"
+    SEAT_NOT_FOUND = "SeatNotFound"
+    SEAT_NOT_ALLOWED = "SeatNotAllowed"
+    NAMESPACE_NOT_IN_POOL = "NamespaceNotInPool"
+    PROFILE_NOT_FOUND = "ProfileNotFound"
+    PROFILE_INVALID = "ProfileInvalid"
+    TEMPLATE_NOT_ALLOWED = "TemplateNotAllowed"
+    INPUT_NOT_FOUND = "InputNotFound"
+    ITEM_INVALID = "ItemInvalid"
+    SUSPENDED = "Suspended"
+    BLOCKED_BY_PARENTS = "BlockedByParents"
+
+    # An attempt on its way.
+    LAUNCHED = "Launched"
+    POD_REJECTED = "PodRejected"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    UNSCHEDULABLE = "Unschedulable"
+    IMAGE_PULL_FAILED = "ImagePullFailed"
+    POD_SETUP_FAILED = "PodSetupFailed"
+    STARTED = "Started"
+
+    # The ends of an attempt.
+    COMPLETED = "Completed"
+    NON_ZERO_EXIT = "NonZeroExit"
+    OOM_KILLED = "OOMKilled"
+    INIT_FAILED = "InitFailed"
+    START_DEADLINE_EXCEEDED = "StartDeadlineExceeded"
+    DEADLINE_EXCEEDED = "DeadlineExceeded"
+    JOB_DELETED = "JobDeleted"
+    POD_DELETED = "PodDeleted"
+    EVICTED = "Evicted"
+    PREEMPTED = "Preempted"
+    NODE_LOST = "NodeLost"
+    CANCELLED = "Cancelled"
+
+    # The ends of an item that is not running.
+    INVALID_TEMPLATE = "InvalidTemplate"
+    QUEUE_DEADLINE_EXCEEDED = "QueueDeadlineExceeded"
+    DUPLICATE = "Duplicate"
+
+    # A pool.
+    VALID = "Valid"
