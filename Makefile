@@ -1,0 +1,66 @@
+# `make demo` and `make test` set up all that they need. docs/development.md has the details.
+SHELL := bash
+PYTHON ?= python3
+export PATH := $(CURDIR)/.local/bin:$(CURDIR)/.venv/bin:$(PATH)
+# uv then trusts the same certificates as the rest of the machine.
+export UV_SYSTEM_CERTS := true
+
+VENV := .venv/.installed
+DEMO := .local/demo
+COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: help demo down test lint test-unit test-integration test-e2e crds pins image tools node-tools
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "%-18s %s\n", $$1, $$2}' Makefile
+
+demo: node-tools ## Run the examples on a local cluster, and leave it up
+	@hack/demo.sh $(DEMO)
+
+down: ## Remove the demo's cluster
+	@hack/cluster.sh down $(DEMO)
+
+test: lint test-unit test-integration test-e2e ## Run every check and every test
+
+lint: tools ## Check style, types, layers, the chart and the generated CRDs
+	ruff check .
+	ruff format --check .
+	mypy
+	lint-imports
+	helm lint --strict charts/usher
+	usher crds --check crds
+
+test-unit: $(VENV) ## Test the rules, with no cluster
+	pytest tests/unit $(ARGS)
+
+test-integration: tools ## Test the controller against a real API server
+	pytest tests/integration -n 3 $(ARGS)
+
+# The image comes first so that a slow first build does not count against a test's time limit.
+test-e2e: image ## Test the chart on real nodes
+	pytest tests/e2e -n 4 $(ARGS)
+
+crds: $(VENV) ## Generate crds/ from the models
+	usher crds --output-dir crds
+
+pins: $(VENV) ## Bring requirements*.txt in line with pyproject.toml; ARGS=--upgrade moves every pin
+	$(COMPILE) $(ARGS) --output-file requirements.txt
+	$(COMPILE) $(ARGS) --extra dev --constraints requirements.txt --output-file requirements-dev.txt
+
+image: node-tools ## Build the controller's image
+	@hack/image.sh usher
+
+tools: $(VENV) ## Set up .venv, and link kubectl, helm and a control plane into .local/bin
+	@hack/tools.sh control-plane
+
+node-tools: tools
+	@hack/tools.sh nodes
+
+.venv/bin/uv:
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet uv==0.13.15
+
+$(VENV): pyproject.toml requirements-dev.txt | .venv/bin/uv
+	uv pip install --quiet --python .venv/bin/python --requirements requirements-dev.txt --editable .
+	@touch $@

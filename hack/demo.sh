@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Runs the examples on the local cluster in DIR, which it starts if need be, and shows the queue draining.
+#
+#   demo.sh DIR
+source "$(dirname "$0")/lib.sh"
+
+(($# == 1)) || usage
+dir=$1
+export KUBECONFIG=$dir/kubeconfig
+
+count_except() { # PHASES; how many of the examples' items are in none of them
+  kubectl get --filename "$repo/examples" --no-headers --output custom-columns=:.kind,:.status.phase |
+    awk -v phases="$1" '$1 == "HarnessQueueItem" && $2 !~ phases {n++} END {print n + 0}'
+}
+
+if ! "$repo/hack/cluster.sh" alive "$dir" 2>/dev/null; then
+  "$repo/hack/cluster.sh" down "$dir"
+  "$repo/hack/cluster.sh" up "$dir"
+fi
+# A quick pace, and a limit low enough that items have to wait for each other.
+"$repo/hack/deploy.sh" "$dir" --set pool.launch.stagger=1s,pool.launch.burst.max=100,pool.limit=6
+
+say "Applying examples/"
+kubectl delete --ignore-not-found --filename "$repo/examples" >/dev/null
+kubectl apply --filename "$repo/examples" >/dev/null
+
+deadline=$((SECONDS + 300))
+while :; do
+  sleep 8
+  left=$(count_except 'Succeeded|Failed|Cancelled')
+  echo
+  say "kubectl get hqi    ($left unfinished)"
+  kubectl get hqi
+  ((left > 0)) || break
+  ((SECONDS < deadline)) || die "the queue did not drain in five minutes"
+done
+[[ $(count_except Succeeded) == 0 ]] || die "not every example succeeded"
+
+cat <<END
+
+Every example succeeded, and the cluster is still up. To use it from this shell:
+
+  export KUBECONFIG=$(printf %q "$(realpath "$KUBECONFIG")") PATH=$(printf %q "$repo/.local/bin"):"\$PATH"
+  kubectl get usher
+
+\`make down\` removes it.
+END

@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Builds images with Docker where it runs, and otherwise with buildah, which then pulls nothing.
+#
+#   image.sh usher [ARCHIVE]    build Usher's image and print its id; also save it, if ARCHIVE is given
+#   image.sh busybox ARCHIVE    a busybox for nodes that cannot pull one
+#   image.sh pause ARCHIVE      the same, as the sandbox container that holds a Pod's namespaces
+source "$(dirname "$0")/lib.sh"
+
+# The name that the chart asks for by default.
+usher_image=usher:$(sed -n 's/^appVersion: *//p' "$repo/charts/usher/Chart.yaml")
+base_image=localhost/usher-base:bookworm
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+buildah() {
+  PATH=$PATH:$unpacked/usr/sbin command buildah --root "$cache/buildah" --runroot "$cache/buildah-run" "$@"
+}
+
+save() { # IMAGE NAME ARCHIVE
+  rm -f "$3"
+  buildah push --quiet "$1" "docker-archive:$work/image.tar:$2"
+  mv "$work/image.tar" "$3"
+}
+
+make_base() {
+  say "Making a Debian base image with Python (once, about a minute)"
+  mmdebstrap --quiet --variant=essential --include=python3,python3-venv,ca-certificates \
+    --dpkgopt='path-exclude=/usr/share/'{doc,info,locale,man}'/*' bookworm "$work/base.tar"
+  local container
+  container=$(buildah from scratch)
+  buildah add --quiet "$container" "$work/base.tar" /
+  buildah config --env PATH=/usr/sbin:/usr/bin:/sbin:/bin "$container"
+  buildah commit --quiet --rm "$container" "$base_image" >/dev/null
+}
+
+usher_with_buildah() { # [ARCHIVE]
+  buildah inspect --type image "$base_image" >/dev/null 2>&1 || make_base
+  # pip trusts what this machine trusts. A mount keeps those certificates out of the image.
+  buildah build --quiet --layers --network host --iidfile "$work/id" --tag "$usher_image" \
+    --volume "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}:/etc/ssl/certs/ca-certificates.crt:ro" \
+    --build-arg "BASE_IMAGE=$base_image" "$repo" >/dev/null
+  [[ -z ${1:-} ]] || save "$(<"$work/id")" "$usher_image" "$1"
+}
+
+usher_with_docker() { # [ARCHIVE]
+  docker build --quiet --iidfile "$work/id" --tag "$usher_image" "$repo" >/dev/null
+  [[ -z ${1:-} ]] || docker save --output "$1" "$usher_image"
+}
+
+busybox_image() { # NAME ENTRYPOINT ARCHIVE
+  local program container image
+  program=$(find "$unpacked" -type f -path '*/bin/busybox')
+  install -D "$program" "$work/root/bin/busybox"
+  mkdir -m 1777 "$work/root/tmp"
+  chroot "$work/root" /bin/busybox --install -s /bin
+  container=$(buildah from scratch)
+  buildah add --quiet "$container" "$work/root" /
+  buildah config --env PATH=/bin --entrypoint "$2" "$container"
+  image=$(buildah commit --quiet --rm "$container")
+  save "$image" "$1" "$3"
+  buildah rmi "$image" >/dev/null
+}
+
+case ${1:-}:$# in
+usher:[12])
+  say "Building $usher_image"
+  if [[ $(default_backend) == kind ]]; then usher_with_docker "${@:2}"; else usher_with_buildah "${@:2}"; fi
+  echo "$(<"$work/id")"
+  ;;
+busybox:2) busybox_image busybox:1 '[]' "$2" ;;
+pause:2) busybox_image localhost/pause:1 '["sh", "-c", "trap exit TERM; sleep inf & wait"]' "$2" ;;
+*) usage ;;
+esac

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Fetches the programs that the tests and the demo run into the cache, and links them into .local/bin.
+#
+#   tools.sh control-plane    kubectl, helm, etcd and the Kubernetes servers
+#   tools.sh nodes            what it takes to build an image and run Pods
+source "$(dirname "$0")/lib.sh"
+
+link() {
+  mkdir -p "$repo/.local/bin"
+  ln -sf "$@" "$repo/.local/bin/"
+}
+
+from_conda() { # SPEC PROGRAM...
+  local prefix=$cache/conda/${1/=/-} program
+  if [[ ! -e $prefix/.complete ]]; then
+    say "Fetching $1"
+    uv run --quiet --python "$repo/.venv/bin/python" "$repo/hack/conda.py" "$prefix" "$1"
+    touch "$prefix/.complete"
+  fi
+  for program in "${@:2}"; do link "$prefix/bin/$program"; done
+}
+
+# Installing these would start services, or displace the machine's own container runtime.
+unpack_debian() { # PACKAGE...
+  local package missing=() work
+  for package; do [[ -e $unpacked/.complete-$package ]] || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  say "Fetching ${missing[*]}"
+  work=$(mktemp -d)
+  mkdir -p "$work/lists/partial" "$unpacked"
+  # With package lists of its own, apt needs no root.
+  local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update || say "Some of apt's sources did not answer; trying the others"
+  (cd "$work" && "${apt[@]}" download "${missing[@]}")
+  for package in "${missing[@]}"; do
+    dpkg-deb --extract "$work/${package}_"*.deb "$unpacked"
+    touch "$unpacked/.complete-$package"
+  done
+  rm -rf "$work"
+}
+
+install_debian() { # PACKAGE...
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  apt-get -qq update || say "Some of apt's sources did not answer; trying the others"
+  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+has_apt() { command -v apt-get >/dev/null; }
+
+case ${1:-} in
+control-plane)
+  from_conda "kubernetes-client=$kubernetes_version" kubectl
+  from_conda "kubernetes-server=$kubernetes_version" kube-apiserver kube-controller-manager kube-scheduler
+  from_conda kubernetes-helm=4.2.0 helm
+  if has_apt; then
+    unpack_debian etcd-server
+    link "$unpacked/usr/bin/etcd"
+  else
+    from_conda etcd=3.4.16 etcd
+  fi
+  ;;
+nodes)
+  if [[ $(default_backend) == kind ]]; then
+    from_conda kubernetes-kind=0.31.0 kind
+  else
+    has_apt && ((EUID == 0)) || die "start Docker, or run as root on Debian: a cluster needs one or the other"
+    from_conda "kubernetes-node=$kubernetes_version" kubelet kube-proxy
+    unpack_debian busybox-static containerd containernetworking-plugins runc
+    install_debian buildah debian-archive-keyring iproute2 iptables mmdebstrap openssl procps
+  fi
+  ;;
+*) usage ;;
+esac
