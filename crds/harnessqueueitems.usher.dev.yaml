@@ -412,6 +412,6 @@ spec:
         - rule: self.spec.pool == oldSelf.spec.pool
           message: cannot be changed
           fieldPath: .spec.pool
-        - rule: self.spec.?key == oldSelf.spec.?key
+        - rule: 'has(self.spec.key) ? has(oldSelf.spec.key) && self.spec.key == oldSelf.spec.key : !has(oldSelf.spec.key)'
           message: cannot be changed
           fieldPath: .spec.key

@@ -30,7 +30,13 @@ _FITS = checked(rule(f"bytes(self).size() <= {MAX_INPUT}", "may have at most 200
 ITEM_RULES = (
     rule("self.spec.seat == oldSelf.spec.seat", "cannot be changed", fieldPath=".spec.seat"),
     rule("self.spec.pool == oldSelf.spec.pool", "cannot be changed", fieldPath=".spec.pool"),
-    rule("self.spec.?key == oldSelf.spec.?key", "cannot be changed", fieldPath=".spec.key"),
+    # The API server cannot bound the cost of comparing optionals, and would refuse the CRD.
+    rule(
+        "has(self.spec.key) ? has(oldSelf.spec.key) && self.spec.key == oldSelf.spec.key"
+        " : !has(oldSelf.spec.key)",
+        "cannot be changed",
+        fieldPath=".spec.key",
+    ),
 )
 
 
