@@ -1,0 +1,105 @@
+"""What the API server does by itself, given the CRDs."""
+
+import re
+
+import pytest
+
+from tests.rig import build
+from tests.rig.api import ApiError
+from tests.rig.process import REPO
+
+INPUT_FROM = {"configMapKeyRef": {"name": "prompts", "key": "fix"}}
+
+
+def pool(**spec):
+    return build.pool("refused", "default", **spec)
+
+
+def item(name="refused", **spec):
+    return build.item(name, "default", **spec)
+
+
+BAD_INPUT = {
+    "negative cap": (pool(seats=build.seats(TC=-1)), "spec.seats[0].cap"),
+    "negative limit": (pool(limit=-1), "spec.limit"),
+    "negative gate": (pool(releaseGate={"seats": {"TC": -1}}), "spec.releaseGate.seats.TC"),
+    "no seats": (pool(seats=[]), "spec.seats"),
+    "duplicate seat": (pool(seats=build.seats(TC=1) * 2), "spec.seats"),
+    "duplicate seat in another case": (pool(seats=build.seats(TC=1, tc=2)), "spec.seats"),
+    "stagger in words": (pool(launch={"stagger": "30 seconds"}), "spec.launch.stagger"),
+    "deadline without a unit": (item(deadline="30"), "spec.deadline"),
+    "negative deadline": (item(deadline="-1h"), "spec.deadline"),
+    "empty deadline": (item(deadline=""), "spec.deadline"),
+    "both kinds of input": (item(inputFrom=INPUT_FROM), "spec.inputFrom"),
+    "profile and template": (item(profile="default", template=build.template()), "spec.template"),
+    "long name": (item("n" * 64), "metadata.name"),
+    "long input": (item(input="x" * (200 * 1024 + 1)), "spec.input"),
+    "input that is long only in bytes": (item(input="한" * 70_000), "spec.input"),
+    "no seat": (item(seat=None), "spec.seat"),
+    "misspelt field": (item(priorty=1), "spec.priorty"),
+    "freeze without a reason": (build.freeze("refused", reason=None), "spec.reason"),
+    "freeze until no real time": (build.freeze("refused", until="tomorrow"), "spec.until"),
+}
+
+
+@pytest.mark.parametrize(("manifest", "field"), BAD_INPUT.values(), ids=BAD_INPUT)
+async def test_bad_input_is_refused_naming_the_field(api, manifest, field):
+    with pytest.raises(ApiError, match=re.escape(field)) as refusal:
+        await api.create(manifest, dryRun="All")
+    assert refusal.value.code in (400, 422)
+
+
+@pytest.mark.parametrize("duration", ["30s", "1h30m", "7d"])
+async def test_durations_are_accepted(api, duration):
+    created = await api.create(item(deadline=duration), dryRun="All")
+    assert created["spec"]["deadline"] == duration
+
+
+async def test_defaults_are_filled_in(api):
+    item_spec = (await api.create(item(), dryRun="All"))["spec"]
+    pool_spec = (await api.create(pool(launch=None), dryRun="All"))["spec"]
+
+    defaults = {"pool": "default", "priority": 0, "retries": 0, "startDeadline": "10m", "deadline": "3h"}
+    assert defaults.items() <= item_spec.items()
+    assert (pool_spec["launch"], pool_spec["unattributed"]) == ({"stagger": "30s"}, "EverySeat")
+
+
+@pytest.mark.parametrize("field", ["seat", "pool"])
+async def test_an_item_cannot_move(sandbox, field):
+    await sandbox.add("a")
+
+    with pytest.raises(ApiError, match=f"spec.{field}.*cannot be changed"):
+        await sandbox.edit("a", **{field: "other"})
+
+
+def test_the_crds_can_be_applied_with_plain_kubectl_twice(plane):
+    plane.kubectl("apply", "-f", REPO / "crds")
+    again = plane.kubectl("apply", "-f", REPO / "crds").splitlines()
+
+    assert len(again) == len(list((REPO / "crds").glob("*.yaml")))
+    assert all(line.endswith(("unchanged", "configured")) for line in again)
+
+
+@pytest.mark.parametrize(
+    ("field", "words"),
+    [
+        ("hqi.spec.priority", "Higher goes first"),
+        ("seatpool.spec.seats.cap", "most runs"),
+        ("freeze.spec.until", "ends at exactly this time"),
+    ],
+)
+def test_kubectl_explains_a_field(plane, field, words):
+    assert words in " ".join(plane.kubectl("explain", field).split())
+
+
+async def test_every_field_has_a_description(api):
+    def undescribed(schema, path):
+        for name, field in schema.get("items", schema).get("properties", {}).items():
+            if name != "metadata":
+                if not field.get("description"):
+                    yield f"{path}.{name}"
+                yield from undescribed(field, f"{path}.{name}")
+
+    for crd in await api.list("CustomResourceDefinition"):
+        (version,) = crd["spec"]["versions"]
+        assert list(undescribed(version["schema"]["openAPIV3Schema"], crd["spec"]["names"]["kind"])) == []

@@ -1,0 +1,74 @@
+"""`usher controller` as a child process, seen only from outside."""
+
+import os
+import signal
+
+import aiohttp
+
+from tests.rig.process import Process, reserve_port
+from tests.rig.waiting import until
+
+
+class Controller:
+    def __init__(self, plane):
+        self._plane = plane
+        self._port = reserve_port()
+        self.log = plane.dir / f"usher-{self._port}.log"
+        self.log.touch()
+        self.process = None
+        self.is_plain = True
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.exit_code is None
+
+    def spawn(self, *flags, via=None):
+        """Start without waiting. `via` is a proxy to reach the API server through."""
+        assert not self.running
+        self.is_plain = not flags and via is None
+        # Inside a Pod, these variables would lead the controller to that Pod's cluster.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+        env["KUBECONFIG"] = str(self._plane.kubeconfig(via and via.url))
+        listen = f"--listen=127.0.0.1:{self._port}"
+        self.process = Process("usher", "controller", listen, *flags, log=self.log, env=env)
+
+    async def start(self, *flags, via=None):
+        self.spawn(*flags, via=via)
+        await self.ready()
+
+    async def ready(self):
+        await until(lambda: self.get("/readyz"), lambda reply: reply[0] == 200, what="/readyz")
+
+    async def stop(self):
+        """Ask it to shut down, and return its exit code."""
+        self.process.signal(signal.SIGTERM)
+        return await self.exited()
+
+    async def exited(self):
+        async def exit_code():
+            return self.process.exit_code
+
+        return await until(exit_code, lambda code: code is not None, what="the controller to exit")
+
+    async def restart(self, *flags, via=None):
+        await self.stop()
+        await self.start(*flags, via=via)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+
+    def pause(self):
+        self.process.signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.signal(signal.SIGCONT)
+
+    async def get(self, path):
+        """(status, text) from one of its endpoints. The status is None while it does not listen."""
+        self.process.check_alive()
+        try:
+            async with aiohttp.request("GET", f"http://127.0.0.1:{self._port}{path}") as reply:
+                return reply.status, await reply.text()
+        except aiohttp.ClientConnectionError as error:
+            return None, str(error)

@@ -1,0 +1,61 @@
+"""Watches the cluster for itself, so that no test has to take the controller's word."""
+
+import asyncio
+import uuid
+from datetime import UTC, datetime
+
+from tests.rig import build
+from tests.rig.api import version
+from tests.rig.background import Background
+from tests.rig.ledger import Ledger
+from tests.rig.waiting import until
+
+MARKERS = (
+    build.pool("observer-marker", "observer-marker"),
+    build.job("observer-marker", "default", suspend=True),
+    build.pod("observer-marker", "default"),
+)
+
+
+class Observer(Background):
+    def __init__(self, api):
+        self._api = api
+        self._changes = []
+        self._seen = {marker["kind"]: 0 for marker in MARKERS}
+
+    async def __aenter__(self):
+        await super().__aenter__()
+        await self._catch_up()
+        return self
+
+    async def run(self):
+        async with asyncio.TaskGroup() as tasks:
+            for kind in self._seen:
+                tasks.create_task(self._follow(kind))
+
+    async def ledger(self):
+        """Everything up to this call, in the order in which it really happened."""
+        horizon = await self._catch_up()
+        ledger = Ledger()
+        for change, obj, at in sorted(self._changes, key=lambda each: version(each[1])):
+            if version(obj) <= horizon:
+                ledger.record(change, obj, at)
+        return ledger
+
+    async def _follow(self, kind):
+        async for change, obj in self._api.watch(kind):
+            self._changes.append((change, obj, datetime.now(UTC)))
+            self._seen[kind] = max(self._seen[kind], version(obj))
+
+    async def _catch_up(self):
+        """Watches lag, each by itself. Once a write of ours has come through each, all before it has."""
+
+        async def lagging():
+            return [kind for kind, seen in self._seen.items() if seen < written[kind]]
+
+        written = {}
+        for marker in MARKERS:
+            metadata = marker["metadata"] | {"annotations": {"nonce": uuid.uuid4().hex}}
+            written[marker["kind"]] = version(await self._api.apply(marker | {"metadata": metadata}))
+        await until(lagging, lambda kinds: not kinds, what="the observer to catch up")
+        return min(written.values())

@@ -1,0 +1,72 @@
+"""Child processes that never outlive us, and the ports they listen on."""
+
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+REPO = Path(__file__).resolve().parents[2]
+
+_port_locks = []
+
+
+def binary(name):
+    places = [str(REPO / ".local/bin"), str(Path(sys.executable).parent), *os.get_exec_path()]
+    if found := shutil.which(name, path=os.pathsep.join(places)):
+        return found
+    raise FileNotFoundError(f"{name} is neither in {places[0]} nor on PATH. `make test` fetches it.")
+
+
+def reserve_port():
+    """A loopback port that stays ours, also while its server restarts."""
+    while True:
+        # Outgoing connections use higher ports, and the UDP twin keeps other rigs off this one.
+        address = ("127.0.0.1", random.SystemRandom().randrange(20000, 32000))
+        lock = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            lock.bind(address)
+            socket.create_server(address).close()
+        except OSError:
+            lock.close()
+        else:
+            _port_locks.append(lock)
+            return address[1]
+
+
+class Process:
+    def __init__(self, name, *args, log, env=None):
+        self.name, self.log = name, log
+        with log.open("ab") as output:
+            self._child = subprocess.Popen(
+                [binary(name), *args], stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=env
+            )
+        self.pid = self._child.pid
+        # However we die, this pipe closes, and the shell takes the child along.
+        self._watchdog = subprocess.Popen(
+            ["sh", "-c", f"read _; kill -KILL {self.pid}"], stdin=subprocess.PIPE, start_new_session=True
+        )
+
+    @property
+    def exit_code(self):
+        code = self._child.poll()
+        if code is not None and self._watchdog.returncode is None:
+            self._watchdog.kill()  # The pid may now be given to a stranger.
+            self._watchdog.communicate()
+        return code
+
+    def check_alive(self):
+        if self.exit_code is not None:
+            tail = self.log.read_text(errors="replace")[-4000:]
+            raise ChildProcessError(f"{self.name} exited with {self.exit_code}:\n{tail}")
+
+    def signal(self, number):
+        self._child.send_signal(number)
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self._child.wait()
+        return self.exit_code
