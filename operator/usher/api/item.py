@@ -24,7 +24,9 @@ from usher.api.schema import (
 MAX_INPUT = 200 * 1024
 DEFAULT_PROFILE = "default"
 
-_FITS = checked(rule(f"bytes(self).size() <= {MAX_INPUT}", "may have at most 200 KiB; use inputFrom for more"))
+_FITS = checked(
+    rule(f"bytes(self).size() <= {MAX_INPUT}", "may have at most 200 KiB; use inputFrom for more")
+)
 
 # On the item rather than its spec, because a Loop's item template may change freely.
 ITEM_RULES = (

@@ -47,7 +47,13 @@ class Resource(NamedTuple):
         }
 
     def owner(self, name: str, uid: str) -> Json:
-        return {"apiVersion": self.api_version, "kind": self.kind, "name": name, "uid": uid, "controller": True}
+        return {
+            "apiVersion": self.api_version,
+            "kind": self.kind,
+            "name": name,
+            "uid": uid,
+            "controller": True,
+        }
 
 
 POOLS = Resource(API_VERSION, "SeatPool", "seatpools", namespaced=False)

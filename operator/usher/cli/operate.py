@@ -1,6 +1,5 @@
 """The commands that install and run Usher itself."""
 
-from datetime import timedelta
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,18 +19,15 @@ class LogLevel(StrEnum):
 
 
 def duration_option(text: str) -> Any:
-    def parse(value: str) -> timedelta:
+    def check(value: str | None) -> str | None:
         try:
-            return times.parse_duration(value)
+            if value is not None and not times.parse_duration(value):
+                raise ValueError("it must be longer than zero")
         except ValueError as error:
             raise typer.BadParameter(str(error)) from None
+        return value
 
-    return typer.Option(help=text, parser=parse, metavar="DURATION")
-
-
-def _default(text: str) -> Any:
-    """A default as the user would type it, which is how the parser and `--help` want it."""
-    return text
+    return typer.Option(help=text, callback=check, metavar="DURATION")
 
 
 @app.command()
@@ -39,25 +35,22 @@ def controller(
     listen: Annotated[
         str, typer.Option(help="HOST:PORT for /healthz, /readyz and /metrics. Port 0 picks a free one.")
     ] = "127.0.0.1:0",
-    job_ttl: Annotated[timedelta, duration_option("Keep a finished Job and its logs this long.")] = _default(
-        "2h"
-    ),
+    job_ttl: Annotated[str, duration_option("Keep a finished Job and its logs this long.")] = "2h",
     retry_backoff: Annotated[
-        timedelta, duration_option("The wait before a second attempt. It doubles each time, up to 64 times.")
-    ] = _default("10s"),
-    lease_duration: Annotated[
-        timedelta, duration_option("How long a silent leader keeps the Lease.")
-    ] = _default("15s"),
+        str, duration_option("The wait before a second attempt. It doubles, up to 64 times this.")
+    ] = "10s",
+    lease_duration: Annotated[str, duration_option("How long a silent leader keeps the Lease.")] = "15s",
     watch_timeout: Annotated[
-        timedelta, duration_option("Renew each watch this often, which bounds how long one can stall.")
-    ] = _default("30s"),
+        str, duration_option("Renew each watch this often, which bounds how long one can stall.")
+    ] = "30s",
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Run the controller, in a cluster or against the current context of $KUBECONFIG."""
     from usher import controller
     from usher.kube import process
 
-    settings = controller.Settings(listen, job_ttl, retry_backoff, lease_duration, watch_timeout)
+    spans = map(times.parse_duration, (job_ttl, retry_backoff, lease_duration, watch_timeout))
+    settings = controller.Settings(listen, *spans)
     raise typer.Exit(process.run(controller.serve(settings), log_level))
 
 

@@ -1,0 +1,62 @@
+"""Everything that the controller knows of its own cluster."""
+
+from typing import Any
+
+from usher.api import resources
+from usher.api.pool import Launch
+from usher.api.resources import Ref
+from usher.kube import builtin, records
+from usher.kube.client import Client
+from usher.kube.mirror import Mirror
+from usher.kube.records import Item, Pool
+from usher.kube.workloads import Workloads
+
+
+class Cache:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.pools = Mirror(client, resources.POOLS, records.pool)
+        self.freezes = Mirror(client, resources.FREEZES, records.freeze)
+        self.items = Mirror(client, resources.ITEMS, records.item)
+        self.namespaces = Mirror(client, resources.NAMESPACES, builtin.namespace)
+        self.workloads = Workloads(client)
+        self.nodes = Mirror(client, resources.NODES, builtin.node)
+        self.obstacles = Mirror(client, resources.EVENTS, builtin.obstacle, fields="type=Warning")
+        # The UIDs of items whose suspended Job may exist without the pool recording it yet.
+        self.preparing: set[str] = set()
+
+    @property
+    def essential(self) -> list[Mirror[Any]]:
+        return [
+            self.pools,
+            self.freezes,
+            self.items,
+            self.namespaces,
+            self.workloads.jobs,
+            self.workloads.pods,
+        ]
+
+    @property
+    def mirrors(self) -> list[Mirror[Any]]:
+        """Nodes and Events only explain a run, so the queue goes on without them."""
+        return [*self.essential, self.nodes, self.obstacles]
+
+    def pool(self, name: str) -> Pool | None:
+        return self.pools.get(Ref("", name))
+
+    def launch(self, item: Item) -> Launch | None:
+        """The pool's record of an attempt that the item does not show yet."""
+        pool = self.pool(item.lane.pool)
+        launch = pool.launches.get(item.uid) if pool else None
+        return launch if launch and launch.attempt > item.attempt else None
+
+    def next_job(self, item: Item) -> builtin.Job | None:
+        """The Job of the attempt after the one that the item shows."""
+        name = builtin.job_name(item.ref.name, item.uid, item.attempt + 1)
+        job = self.workloads.jobs.get(Ref(item.ref.namespace, name))
+        return job if job and job.attempt and job.attempt.item_uid == item.uid else None
+
+    def leaving_queue(self, item: Item) -> bool:
+        """Whether an item that still shows as waiting has been admitted."""
+        job = self.next_job(item)
+        return bool(self.launch(item) or (job and not job.suspended))

@@ -1,0 +1,155 @@
+"""Plain dicts to and from one API server."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+from pydantic_core import from_json, to_json
+
+from usher.api.resources import Json, Ref, Resource
+from usher.kube.login import Login
+
+TIMEOUT = 10.0
+_PAGE_BYTES = 8 * 2**20
+_THROTTLED_TRIES = 4
+
+
+class ApiError(Exception):
+    """A request failed. Without a `status` there was no answer, so a write may have landed."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotFound(ApiError):
+    pass
+
+
+class Conflict(ApiError):
+    pass
+
+
+class _PageTooLarge(Exception):
+    pass
+
+
+class Client:
+    def __init__(self, login: Login) -> None:
+        self.login = login
+        self.may_write: Callable[[], bool] = lambda: True
+        self.on_error: Callable[[ApiError], None] = lambda error: None
+        self._session = login.session()
+
+    async def __aenter__(self) -> "Client":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def get(self, resource: Resource, ref: Ref) -> Json | None:
+        try:
+            return await self.request("GET", resource.path(*ref))
+        except NotFound:
+            return None
+
+    async def pages(self, resource: Resource, namespace: str = "", **selectors: str) -> AsyncIterator[Json]:
+        """One consistent list, in pages of bounded size however large the objects are."""
+        limit, token = 1000, ""
+        while True:
+            query = {**selectors, "limit": str(limit), "continue": token}
+            most = _PAGE_BYTES if limit > 1 else None
+            try:
+                page = await self.request("GET", resource.path(namespace), query=query, timeout=60, most=most)
+            except _PageTooLarge:
+                limit = max(1, limit // 5)
+                continue
+            token = page["metadata"].get("continue")
+            yield page
+            if not token:
+                return
+
+    async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Json]:
+        return [raw async for page in self.pages(resource, namespace, **selectors) for raw in page["items"]]
+
+    async def create(self, resource: Resource, body: Json, **query: str) -> Json:
+        path = resource.path(body["metadata"].get("namespace", ""))
+        return await self.request("POST", path, body, query=query)
+
+    async def patch(self, resource: Resource, ref: Ref, body: Json, subresource: str = "") -> Json:
+        path = resource.path(*ref, subresource)
+        return await self.request("PATCH", path, body, content_type="application/merge-patch+json")
+
+    async def put_status(self, resource: Resource, ref: Ref, version: int, status: Json) -> Json:
+        """Replace the status, unless the object has changed since `version`."""
+        body = resource.manifest(ref, resourceVersion=str(version)) | {"status": status}
+        return await self.request("PUT", resource.path(*ref, "status"), body)
+
+    async def delete(self, resource: Resource, ref: Ref, **preconditions: str) -> None:
+        options = {"preconditions": preconditions, "propagationPolicy": "Background"}
+        try:
+            await self.request("DELETE", resource.path(*ref), options)
+        except NotFound:
+            return
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        timeout: float = TIMEOUT,
+        most: int | None = None,
+    ) -> Json:
+        data = None if body is None else to_json(body)
+        options = {"params": query, "data": data, "headers": {"Content-Type": content_type}}
+        tries = _THROTTLED_TRIES
+        while True:
+            if method != "GET" and not self.may_write():
+                raise ApiError("this process no longer holds the Lease")
+            try:
+                async with asyncio.timeout(timeout), self._open(method, path, **options) as response:
+                    payload = await _read(response, most)
+                if response.ok:
+                    return dict(from_json(payload))
+                error = refusal(response.status, payload)
+            except (aiohttp.ClientError, TimeoutError, ValueError) as cause:
+                error = silence(cause)
+            self.on_error(error)
+            # Only a throttled request is known not to have been carried out.
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS or not (tries := tries - 1):
+                raise error
+            await asyncio.sleep(retry_after(response))
+
+    def _open(self, method: str, path: str, **options: Any) -> Any:
+        return self._session.request(method, self.login.server + path, allow_redirects=False, **options)
+
+
+async def _read(response: aiohttp.ClientResponse, most: int | None) -> bytearray:
+    payload = bytearray()
+    async for chunk in response.content.iter_any():
+        payload += chunk
+        if most and len(payload) > most:
+            raise _PageTooLarge
+    return payload
+
+
+def refusal(status: int, payload: bytes | bytearray) -> ApiError:
+    try:
+        message = str(from_json(payload)["message"])
+    except (ValueError, KeyError, TypeError):
+        message = f"the API server answered {status}"
+    return {404: NotFound, 409: Conflict}.get(status, ApiError)(message, status)
+
+
+def silence(cause: Exception) -> ApiError:
+    return ApiError(f"no answer from the API server ({str(cause) or type(cause).__name__})")
+
+
+def retry_after(response: aiohttp.ClientResponse) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    return min(int(seconds), 30) if seconds.isdecimal() else 1

@@ -1,0 +1,184 @@
+"""What the cache keeps of Usher's own kinds. An item's input and template are read only to launch it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import lru_cache
+from sys import intern
+from typing import NamedTuple
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from usher.api import text, times
+from usher.api.freeze import FreezeSpec, FreezeStatus
+from usher.api.item import DEFAULT_PROFILE, FINAL, ItemSpec, ItemStatus, Phase
+from usher.api.labels import DEFAULT_POOL
+from usher.api.pool import Launch, PoolSpec, PoolStatus, Seat
+from usher.api.resources import Json, Ref
+from usher.api.schema import explain
+from usher.kube.mirror import Record, identity
+
+
+class Lane(NamedTuple):
+    """All that decides whether a pool will run an item, so that items of one lane are judged once."""
+
+    pool: str
+    seat: str  # in lower case
+    namespace: str
+    profile: str | None  # None for an item with a template of its own
+    spelling: str  # the seat as the item wrote it, for messages
+
+
+class Limits(NamedTuple):
+    retries: int
+    disruption_retries: int
+    start_deadline: timedelta
+    deadline: timedelta
+    queue_deadline: timedelta | None
+    ttl: timedelta | None
+
+
+# A backlog has few distinct lanes and limits, so its items share them.
+_lane = lru_cache(maxsize=4096)(Lane)
+_limits = lru_cache(maxsize=256)(Limits)
+
+
+@dataclass(frozen=True, slots=True)
+class Item(Record):
+    generation: int
+    created: datetime
+    arrival: int  # the version first seen, which orders items created within one second
+    lane: Lane
+    limits: Limits
+    priority: int
+    skip_stagger: bool
+    suspend: bool
+    cancel: bool
+    key: str | None
+    parent: Ref | None
+    invalid: str | None
+    phase: Phase | None
+    reason: str | None
+    message: str | None
+    attempt: int
+    observed: int | None
+    retry_at: datetime | None
+    finished_at: datetime | None
+    _status: bytes  # a tenth of the size of the model
+
+    @property
+    def waiting(self) -> bool:
+        return self.phase in (None, Phase.QUEUED)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in FINAL
+
+    @property
+    def status(self) -> ItemStatus:
+        """The whole status, while the item is unfinished."""
+        return ItemStatus.model_validate_json(self._status)
+
+
+def item(raw: Json, old: Item | None) -> Item:
+    meta, status = raw["metadata"], raw.get("status", {})
+    ref, uid, version = identity(raw)
+    try:
+        spec, invalid = ItemSpec.model_validate(raw["spec"]), None
+    except ValidationError as error:
+        # The API server has checked these fields. They are enough to show the error, and to cancel.
+        plain = {name: raw["spec"][name] for name in ("seat", "pool", "cancel") if name in raw["spec"]}
+        spec, invalid = ItemSpec(seat="unknown").but(**plain), explain(error)
+    phase = Phase(status["phase"]) if "phase" in status else None
+    profile = None if spec.template is not None else spec.profile or DEFAULT_PROFILE
+    parent_namespace, _, parent = (spec.parent or "").rpartition("/")
+    return Item(
+        Ref(intern(ref.namespace), ref.name),
+        uid,
+        version,
+        generation=meta["generation"],
+        created=datetime.fromisoformat(meta["creationTimestamp"]),
+        arrival=old.arrival if old else version,
+        lane=_lane(spec.pool, spec.seat.lower(), ref.namespace, profile, spec.seat),
+        limits=_limits(
+            spec.retries,
+            spec.disruption_retries,
+            spec.start_deadline,
+            spec.deadline,
+            spec.queue_deadline,
+            spec.ttl_after_finished,
+        ),
+        priority=spec.priority,
+        skip_stagger=spec.skip_stagger,
+        suspend=spec.suspend,
+        cancel=spec.cancel,
+        key=spec.key,
+        parent=Ref(parent_namespace or ref.namespace, parent) if parent else None,
+        invalid=invalid,
+        phase=phase,
+        reason=intern(status["reason"]) if "reason" in status else None,
+        message=intern(status["message"]) if "message" in status and phase not in FINAL else None,
+        attempt=status.get("attempt", 0),
+        observed=status.get("observedGeneration"),
+        retry_at=times.parse_time(status.get("retryAt")),
+        finished_at=times.parse_time(status.get("finishedAt")),
+        _status=b"{}" if phase in FINAL else to_json(status),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Pool(Record):
+    generation: int
+    spec: PoolSpec
+    status: PoolStatus
+    invalid: str | None = None
+    seats: dict[str, Seat] = field(default_factory=dict)  # by lower-case name, in the pool's order
+    launches: dict[str, Launch] = field(default_factory=dict)  # by the item's UID
+
+    @property
+    def name(self) -> str:
+        return self.ref.name
+
+
+def pool(raw: Json, old: Pool | None) -> Pool:
+    generation, status = raw["metadata"]["generation"], PoolStatus.model_validate(raw.get("status", {}))
+    if old and old.generation == generation:
+        spec, invalid, seats = old.spec, old.invalid, old.seats
+    else:
+        spec, invalid = _pool_spec(raw["spec"])
+        seats = {seat.name.lower(): seat for seat in spec.seats}
+    launches = {launch.item_uid: launch for launch in status.launches}
+    return Pool(*identity(raw), generation, spec, status, invalid, seats, launches)
+
+
+def _pool_spec(raw: Json) -> tuple[PoolSpec, str | None]:
+    try:
+        spec = PoolSpec.model_validate(raw)
+    except ValidationError as error:
+        return PoolSpec.model_construct(namespaces=[], limit=0, seats=[]), explain(error)
+    seats = {seat.name.lower() for seat in spec.seats}
+    named = [("releaseGate.seats", name) for name in (spec.release_gate.seats if spec.release_gate else ())]
+    named += [("defaultOwner", spec.default_owner)] if spec.default_owner else []
+    for where, name in named:
+        if name.lower() not in seats:
+            known = text.listing(seat.name for seat in spec.seats)
+            return spec, f'{where} names "{text.clip(name, 63)}", but the seats are {known}'
+    return spec, None
+
+
+@dataclass(frozen=True, slots=True)
+class Freeze(Record):
+    generation: int
+    spec: FreezeSpec
+    status: FreezeStatus
+
+
+def freeze(raw: Json, old: Freeze | None) -> Freeze:
+    try:
+        spec = FreezeSpec.model_validate(raw["spec"])
+    except ValidationError as error:
+        # Doubt holds launches, but only those of the pool that it names.
+        reason = text.clip(f"it cannot be understood ({explain(error)})", 512)
+        spec = FreezeSpec.model_construct(reason=reason, pool=raw["spec"].get("pool", DEFAULT_POOL))
+    status = FreezeStatus.model_validate(raw.get("status", {}))
+    return Freeze(*identity(raw), raw["metadata"]["generation"], spec, status)

@@ -1,0 +1,151 @@
+"""kopf, as the source of events for the mirrors."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import kopf
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
+
+from usher.kube import client
+from usher.kube.client import ApiError
+from usher.kube.login import Login
+from usher.kube.mirror import Mirror
+
+log = logging.getLogger(__name__)
+
+_IDENTITY: Any = "usher"  # or kopf looks up a user name, which a non-root container lacks
+_PATIENCE = 4  # in watch timeouts
+
+
+class Watches:
+    """Registers one `on.event` handler for each mirror.
+
+    kopf tells a handler neither that a list is complete, nor that a watch is down, nor what was deleted
+    meanwhile. All three show in its requests, so it is given a session that reports them.
+    """
+
+    def __init__(self, login: Login, mirrors: Sequence[Mirror[Any]], timeout: timedelta) -> None:
+        self._login, self._timeout = login, max(1, int(timeout.total_seconds()))
+        self._mirrors = {mirror.resource.path(): mirror for mirror in mirrors}
+        self._opened = dict.fromkeys(mirrors, time.monotonic())
+
+    def stalled(self, mirror: Mirror[Any]) -> bool:
+        return time.monotonic() - self._opened[mirror] > _PATIENCE * max(self._timeout, 5)
+
+    async def run(self) -> None:
+        async with self._login.session([self._observe]) as session:
+            tasks = await kopf.spawn_tasks(
+                registry=self._registry(session),
+                settings=self._settings(),
+                identity=_IDENTITY,
+                standalone=True,
+                clusterwide=True,
+            )
+            try:
+                while not (await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED))[0]:
+                    self._notice_silence()
+                for task in tasks:
+                    if task.done():
+                        task.result()
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.wait(tasks)
+
+    def _notice_silence(self) -> None:
+        for mirror, opened in self._opened.items():
+            if time.monotonic() - opened > 2 * self._timeout + 1 and not mirror.fault:
+                mirror.set_fault("their watch has stalled")
+
+    def _registry(self, session: aiohttp.ClientSession) -> kopf.OperatorRegistry:
+        registry = kopf.OperatorRegistry()
+
+        @kopf.on.login(registry=registry)
+        async def login(**_: Any) -> kopf.AiohttpSession:
+            return kopf.AiohttpSession(server=self._login.server, aiohttp_session=session)
+
+        async def changed(event: kopf.RawEvent, param: Mirror[Any], **_: Any) -> None:
+            param.apply(event["type"], dict(event["object"]))
+
+        for mirror in self._mirrors.values():
+            resource = mirror.resource
+            register = kopf.on.event(resource.api_version, resource.plural, param=mirror, registry=registry)
+            register(changed)  # type: ignore[arg-type]
+        return registry
+
+    def _settings(self) -> kopf.OperatorSettings:
+        settings = kopf.OperatorSettings()
+        settings.scanning.disabled = True
+        settings.posting.enabled = False
+        settings.persistence.finalizer = "usher.dev/unused"  # kopf strips this name from all that it sees
+        settings.process.ultimate_exiting_timeout = None
+        settings.queueing.idle_timeout = 0.2
+        settings.queueing.exit_timeout = 0.1
+        settings.networking.error_backoffs = ()
+        settings.networking.connect_timeout = client.TIMEOUT
+        settings.watching.server_timeout = self._timeout
+        settings.watching.client_timeout = self._timeout * 4 / 3
+        settings.watching.inactivity_timeout = self._timeout * 2
+        return settings
+
+    async def _observe(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        path = request.url.path.removeprefix(urlsplit(self._login.server).path)
+        mirror = self._mirrors.get(path)
+        while True:
+            try:
+                if not mirror:
+                    return await _answer(request, send)
+                if "watch" in request.url.query:
+                    return await self._watch(mirror, request, send)
+                return await self._list(mirror, request, send)
+            except ApiError as error:
+                log.warning("Cannot watch", extra={"path": path, "cause": str(error)})
+                if mirror:
+                    mirror.set_fault(str(error))
+                await asyncio.sleep(1)
+                # kopf gives up for good on most errors, but tries again after this one.
+                if mirror:
+                    raise aiohttp.ClientConnectionError(str(error)) from None
+
+    async def _list(
+        self, mirror: Mirror[Any], request: ClientRequest, send: ClientHandlerType
+    ) -> ClientResponse:
+        """Let kopf list nothing, only to learn a version to watch from, and list for ourselves after it."""
+        mirror.set_fault(mirror.fault or "their watch fell behind, and they are being listed again")
+        request.url = request.url.with_query(labelSelector="usher.dev/nothing", resourceVersion="0")
+        response = await _answer(request, send)
+        await response.read()
+        await mirror.resync()
+        return response
+
+    async def _watch(
+        self, mirror: Mirror[Any], request: ClientRequest, send: ClientHandlerType
+    ) -> ClientResponse:
+        request.url = request.url.update_query(mirror.selectors)
+        response = await _answer(request, send, HTTPStatus.GONE)
+        if response.status == HTTPStatus.GONE:
+            response.status = HTTPStatus.TOO_MANY_REQUESTS  # the one status after which kopf lists again
+        else:
+            self._opened[mirror] = time.monotonic()
+            mirror.set_fault(None)
+        return response
+
+
+async def _answer(request: ClientRequest, send: ClientHandlerType, *tolerated: int) -> ClientResponse:
+    try:
+        response = await send(request)
+        if response.ok or response.status in tolerated:
+            return response
+        error = client.refusal(response.status, await response.read())
+    except (aiohttp.ClientError, OSError) as cause:
+        raise client.silence(cause) from None
+    if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+        await asyncio.sleep(client.retry_after(response))
+    raise error

@@ -1,0 +1,88 @@
+"""The Jobs and Pods of one cluster that carry a seat label."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+
+from usher.api import labels, times
+from usher.api.resources import JOBS, PODS, Ref
+from usher.kube import builtin
+from usher.kube.builtin import Job, Pod
+from usher.kube.client import Client
+from usher.kube.mirror import Mirror
+from usher.kube.work import WorkQueue
+
+# The Job controller may be creating the Pod at the very moment that its Job goes.
+_LATE_POD_SECONDS = 1.0
+
+
+class Workloads:
+    """The two watches are not in step, so a Job that vanishes is kept until its Pods have been listed."""
+
+    def __init__(self, client: Client) -> None:
+        self.jobs = Mirror(client, JOBS, builtin.job, label=labels.SEAT)
+        self.pods = Mirror(client, PODS, builtin.pod, label=labels.SEAT)
+        self.vanished: dict[str, Job] = {}
+        self.confirmations = WorkQueue("vanished Jobs", self._confirm, workers=4)
+        self.on_confirmed: list[Callable[[Job], None]] = []
+        self.pods_of = self.pods.index(lambda pod: pod.job_uid)
+        self._jobs_in = self.jobs.index(lambda job: job.charge.pool if job.occupies else None)
+        self._pods_in = self.pods.index(lambda pod: pod.charge.pool if pod.live else None)
+        self.jobs.subscribe(self._job_changed)
+
+    @property
+    def doubt(self) -> str | None:
+        return self.jobs.doubt or self.pods.doubt
+
+    def occupants(self, pool: str) -> Iterator[Job | Pod]:
+        """Jobs first, then Pods."""
+        yield from self._jobs_in[pool]
+        yield from (job for job in self.vanished.values() if job.charge.pool == pool and job.occupies)
+        yield from self._pods_in[pool]
+
+    def job(self, ref: Ref, uid: str | None) -> Job | None:
+        job = self.jobs.get(ref)
+        return job if job and job.uid == uid else None
+
+    def on_change(self, changed: Callable[[Job | Pod], None]) -> None:
+        def listener(old: Job | Pod | None, new: Job | Pod | None) -> None:
+            if old and (not new or old.charge != new.charge):
+                changed(old)
+            if new:
+                changed(new)
+
+        self.jobs.subscribe(listener)
+        self.pods.subscribe(listener)
+        self.on_confirmed.append(changed)
+
+    async def resync(self) -> None:
+        # In this order, the Pods of a Job that goes in between are still found.
+        await self.jobs.resync()
+        await self.pods.resync()
+
+    async def refresh_pods(self, namespace: str, job_uid: str) -> bool:
+        """List one Job's Pods afresh. True unless a live one lacks the label that would let us watch it."""
+        known = {pod.ref for pod in self.pods_of[job_uid]}
+        found = await self.pods.client.list(PODS, namespace, labelSelector=f"{labels.JOB_UID}={job_uid}")
+        for raw in found:
+            self.pods.put(raw)
+        for ref in known - set(map(Ref.of, found)):
+            await self.pods.refresh(ref)
+        return not any(
+            builtin.pod(raw, None).live for raw in found if labels.SEAT not in raw["metadata"]["labels"]
+        )
+
+    def _job_changed(self, old: Job | None, new: Job | None) -> None:
+        if old and not new and not old.finished:
+            self.vanished[old.uid] = old
+            self.confirmations.add(old.uid, 0 if old.uid in self.pods_of else _LATE_POD_SECONDS)
+
+    async def _confirm(self, uid: str) -> datetime | None:
+        job = self.vanished.get(uid)
+        if job is None:
+            return None
+        if not await self.refresh_pods(job.ref.namespace, uid):
+            return times.now() + timedelta(seconds=2)
+        del self.vanished[uid]
+        for listener in self.on_confirmed:
+            listener(job)
+        return None

@@ -1,0 +1,66 @@
+"""What Prometheus scrapes. Gauges are built at each scrape, so what is deleted drops out."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+log = logging.getLogger(__name__)
+
+_SECONDS = (1, 5, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14400, 43200, 86400)
+
+
+@dataclass(frozen=True)
+class Gauge:
+    name: str
+    help: str
+    labels: Sequence[str] = ()
+
+
+Sample = tuple[Gauge, Sequence[str], float]
+
+LEADER = Gauge("usher_leader", "1 if this process leads. Only the leader reports the other gauges.")
+POOL_LIMIT = Gauge("usher_pool_limit", "The most runs that the pool may have.", ["pool"])
+POOL_RUNS = Gauge("usher_pool_runs", "The slots in use.", ["pool"])
+SEAT_CAP = Gauge("usher_seat_cap", "The cap in force.", ["pool", "seat"])
+SEAT_RUNS = Gauge("usher_seat_runs", "The runs that count against the seat.", ["pool", "seat"])
+QUEUED = Gauge("usher_queued_items", "The items that wait.", ["pool", "seat", "reason"])
+OLDEST = Gauge("usher_oldest_wait_seconds", "The longest current wait.", ["pool", "seat", "reason"])
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        disable_created_metrics()
+        self.registry = registry = CollectorRegistry()
+        self.sources: list[Callable[[], Iterable[Sample]]] = []
+        seat = ["pool", "seat"]
+        self.api_errors = Counter(
+            "usher_api_errors_total", "Failed requests to the API server.", ["code"], registry=registry
+        )
+        self.launches = Counter("usher_launches_total", "Attempts launched.", seat, registry=registry)
+        self.outcomes = Counter(
+            "usher_outcomes_total", "Attempts ended.", [*seat, "reason"], registry=registry
+        )
+        self.wait_time = Histogram(
+            "usher_wait_seconds", "From queued to launched.", seat, buckets=_SECONDS, registry=registry
+        )
+        self.run_time = Histogram(
+            "usher_run_seconds", "From launched to ended.", seat, buckets=_SECONDS, registry=registry
+        )
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, GaugeMetricFamily] = {}
+        for source in self.sources:
+            try:
+                for gauge, labels, value in source():
+                    if gauge.name not in families:
+                        families[gauge.name] = GaugeMetricFamily(gauge.name, gauge.help, labels=gauge.labels)
+                    families[gauge.name].add_metric(labels, value)
+            except Exception:
+                log.exception("Cannot collect a metric")
+        yield from families.values()

@@ -1,0 +1,1 @@
+"""Whose run starts next, and why the others wait."""

@@ -1,0 +1,246 @@
+"""The admission loop: the one writer of each pool's status."""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from usher.api import times
+from usher.api.pool import Launch
+from usher.api.resources import Ref
+from usher.kube import builtin
+from usher.kube.builtin import Job, Pod
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError
+from usher.kube.process import Fatal
+from usher.kube.records import Freeze, Item, Pool
+from usher.kube.work import WorkQueue
+from usher.queue import counting, ledger, planner, snapshot
+from usher.queue.counting import Run
+from usher.queue.lineup import Lineup
+from usher.queue.order import Backlog
+from usher.queue.planner import Plan, Start
+from usher.queue.preparation import Preparation, same_launch
+from usher.queue.snapshot import Snapshot
+from usher.queue.waiting import Waiting
+
+log = logging.getLogger(__name__)
+
+_FIGURES_SECONDS = 1.0  # the least time between writes that admit nothing
+
+
+@dataclass
+class _Claim:
+    """This process's hold on one pool."""
+
+    uid: str
+    generation: int
+    raised: bool = False
+    counted: bool = False  # Jobs and Pods have been listed since the epoch was raised
+    sure: bool = False  # no write of ours can still land
+    written: float = 0.0
+    preparing: frozenset[str] = frozenset()
+
+
+class Admission:
+    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, identity: str) -> None:
+        self.work = WorkQueue("pools", self._pass, workers=32)
+        self._deposed: asyncio.Queue[Pool] = asyncio.Queue()
+        self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, identity
+        self._preparation = Preparation(cache, lineup, waiting)
+        self._claims: dict[str, _Claim] = {}
+        lineup.on_moved.append(lambda item: self.work.add(item.lane.pool))
+        cache.workloads.on_change(self._workload_changed)
+        cache.pools.subscribe(self._pool_changed)
+        cache.freezes.subscribe(self._freeze_changed)
+        cache.namespaces.subscribe(lambda old, new: self._wake_all())
+        for mirror in cache.essential:
+            mirror.on_doubt.append(self._wake_all)
+
+    async def until_deposed(self) -> None:
+        pool = await self._deposed.get()
+        raise Fatal(f"{pool.status.leader} has taken over pool {pool.name}.")
+
+    def _workload_changed(self, workload: Job | Pod) -> None:
+        self.work.add(workload.charge.pool)
+
+    def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
+        for pool in filter(None, (old, new)):
+            self.work.add(pool.name)
+
+    def _freeze_changed(self, old: Freeze | None, new: Freeze | None) -> None:
+        for freeze in filter(None, (old, new)):
+            self.work.add(freeze.spec.pool)
+
+    def _wake_all(self) -> None:
+        for pool in self._cache.pools.values():
+            self.work.add(pool.name)
+
+    async def _pass(self, name: str) -> datetime | None:
+        pool, claim = self._cache.pool(name), self._claims.get(name)
+        if claim and (pool is None or pool.uid != claim.uid):
+            self._forget(name)
+        if pool is None:
+            return None
+        claim = self._claims.setdefault(name, _Claim(pool.uid, pool.generation))
+        if not (claim.sure and claim.counted):
+            await self._claim(pool, claim)
+            return times.now()
+        if not self._still_ours(pool, claim):
+            return None
+        if self._lineup.refusals[name]:
+            await self._preparation.reconsider(pool, edited=claim.generation != pool.generation)
+        claim.generation = pool.generation
+        return await self._admit(name, claim)
+
+    def _forget(self, name: str) -> None:
+        self._prepare_for(self._claims.pop(name), frozenset())
+        self._lineup.refusals.pop(name, None)
+        self._waiting.publish(name, {})
+        self._waiting.review([name])
+
+    def _still_ours(self, pool: Pool, claim: _Claim) -> bool:
+        if claim.raised and pool.status.leader not in (self._identity, None):
+            self._deposed.put_nowait(pool)
+            return False
+        return True
+
+    async def _claim(self, pool: Pool, claim: _Claim) -> None:
+        """Raise the epoch, then count. Raising it also shuts out a write of ours that is still on its way."""
+        try:
+            self._show_doubt(pool, "A new leader is still counting the pool's runs.", not claim.counted)
+            if not claim.sure:
+                await self._cache.pools.refresh(pool.ref)
+                fresh = self._cache.pool(pool.name)
+                if not fresh or fresh.uid != claim.uid or not self._still_ours(fresh, claim):
+                    return
+                claim.counted &= fresh.status.leader == self._identity
+                await self._cache.pools.put_status(fresh, ledger.claimed(fresh.status, self._identity).dump())
+                claim.raised = claim.sure = True
+                self._prepare_for(claim, frozenset())
+                pool = fresh
+            if not claim.counted:
+                await self._cache.workloads.resync()
+                for launch in pool.status.launches:
+                    await self._cache.items.refresh(Ref(launch.namespace, launch.item))
+                claim.counted = True
+        except ApiError as error:
+            self._show_doubt(pool, f"Cannot count the pool's runs: {error}.", True)
+            raise
+
+    def _show_doubt(self, pool: Pool, doubt: str, shown: bool) -> None:
+        if shown:
+            blind = replace(self._snapshot(pool), doubt=doubt)
+            self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
+
+    def _snapshot(self, pool: Pool) -> Snapshot:
+        cache = self._cache
+        children = snapshot.child_namespaces(pool, cache.namespaces.values())
+        selects = pool.spec.child_universes.namespace_selector is not None
+        return Snapshot(
+            pool,
+            self._lineup.backlog,
+            counting.count(pool, children, cache.workloads.occupants(pool.name)),
+            children,
+            [each for each in cache.freezes.values() if each.spec.pool == pool.name],
+            cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
+            self._lineup.refusals[pool.name],
+            self._lineup.parents,
+        )
+
+    async def _admit(self, name: str, claim: _Claim) -> datetime | None:
+        pool = self._cache.pool(name)
+        if pool is None or pool.uid != claim.uid or pool.status.leader != self._identity:
+            claim.sure = False
+            return times.now()
+        view, now = self._snapshot(pool), times.now()
+        plan = planner.plan(view, now)
+        self._waiting.publish(name, plan.heads)
+        if plan.starts:
+            await self._launch(view, plan, claim)
+            return times.now()
+        wake_at = times.earliest(plan.wake_at, *(wait.until for wait in view.refusals.values()))
+        if (rest := claim.written + _FIGURES_SECONDS - time.monotonic()) > 0:
+            return times.earliest(wake_at, now + timedelta(seconds=rest))
+        await self._write(view, plan, [], claim)
+        return wake_at
+
+    async def _launch(self, view: Snapshot, plan: Plan, claim: _Claim) -> None:
+        pool = view.pool
+        self._prepare_for(claim, frozenset(start.item.uid for start in plan.starts))
+        # A freeze that was created before the item binds it, however far behind the watch is.
+        doubt, *jobs = await asyncio.gather(
+            self._read_freezes(), *(self._preparation.prepare(pool, start) for start in plan.starts)
+        )
+        if doubt:
+            self._prepare_for(claim, frozenset())
+            self._show_doubt(pool, doubt, True)
+            raise ApiError(doubt)
+        prepared = {start.item.uid: (start, job) for start, job in zip(plan.starts, jobs, strict=True) if job}
+        # Time has passed, so these items pass the gates again. If the pool has changed, the write fails.
+        items = [item for start, _ in prepared.values() if (item := self._unchanged(start))]
+        view, now = replace(self._snapshot(pool), backlog=Backlog(items)), times.now()
+        launches = [
+            _record(pool, start.item, prepared[start.item.uid][1], now)
+            for start in planner.plan(view, now).starts
+            if start.no_merge == prepared[start.item.uid][0].no_merge
+        ]
+        if launches:
+            await self._write(view, plan, launches, claim)
+        self._prepare_for(claim, frozenset())
+
+    def _unchanged(self, start: Start) -> Item | None:
+        item = self._cache.items.get(start.item.ref)
+        return item if item and same_launch(start.item, item) else None
+
+    async def _read_freezes(self) -> str | None:
+        try:
+            await self._cache.freezes.resync()
+        except ApiError as error:
+            return f"Cannot read the freezes: {error}."
+        return None
+
+    async def _write(self, view: Snapshot, plan: Plan, launches: list[Launch], claim: _Claim) -> None:
+        pool, census, now = view.pool, view.census, times.now()
+        for launch in launches:
+            universe = launch.namespace if launch.namespace in view.children else None
+            census.add(Run(launch.seat.lower(), universe, Ref(launch.namespace, launch.item), True))
+        status = ledger.admitted(pool, launches, self._settled, now)
+        queued = self._lineup.queued[pool.name].copy()
+        queued.subtract(each.seat.lower() for each in status.launches if self._still_queued(each))
+        status = ledger.described(status, view, census, queued, plan.seats, now)
+        if status == pool.status:
+            return
+        # The write may land although it fails, so nothing more is decided until the epoch is raised again.
+        claim.sure = False
+        await self._cache.pools.put_status(pool, status.dump())
+        claim.sure, claim.written = True, time.monotonic()
+
+    def _settled(self, launch: Launch) -> bool:
+        workloads = self._cache.workloads
+        job_ref = Ref(launch.namespace, builtin.job_name(launch.item, launch.item_uid, launch.attempt))
+        item = self._cache.items.get(Ref(launch.namespace, launch.item))
+        job = workloads.job(job_ref, launch.job_uid)
+        return ledger.settled(launch, item, job, launch.job_uid in workloads.vanished)
+
+    def _still_queued(self, launch: Launch) -> bool:
+        item = self._cache.items.get(Ref(launch.namespace, launch.item))
+        return bool(item and item.uid == launch.item_uid and item.waiting and item.attempt < launch.attempt)
+
+    def _prepare_for(self, claim: _Claim, item_uids: frozenset[str]) -> None:
+        self._cache.preparing -= claim.preparing
+        self._cache.preparing |= item_uids
+        claim.preparing = item_uids
+
+
+def _record(pool: Pool, item: Item, job_uid: str, now: datetime) -> Launch:
+    return Launch(
+        namespace=item.ref.namespace,
+        item=item.ref.name,
+        item_uid=item.uid,
+        attempt=item.attempt + 1,
+        seat=pool.seats[item.lane.seat].name,
+        job_uid=job_uid,
+        time=now,
+    )

@@ -1,0 +1,78 @@
+"""From Jobs, Pods and admission records to runs. Pure."""
+
+from collections.abc import Hashable, Iterable, Mapping, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from usher.api.resources import Ref
+from usher.kube.builtin import Job, Pod
+from usher.kube.records import Pool
+
+
+class Run(NamedTuple):
+    seat: str | None  # in lower case; None if unattributed
+    universe: str | None  # None in the parent
+    holder: Ref  # the item, or what was started by hand
+    ours: bool  # an attempt in this cluster
+
+
+@dataclass
+class Census:
+    runs: list[Run] = field(default_factory=list)
+    _by_seat: dict[str | None, list[Run]] = field(default_factory=dict)
+
+    def add(self, run: Run) -> None:
+        self.runs.append(run)
+        self._by_seat.setdefault(run.seat, []).append(run)
+
+    def copy(self) -> "Census":
+        return Census(list(self.runs), {seat: list(runs) for seat, runs in self._by_seat.items()})
+
+    def of(self, seat: str | None) -> list[Run]:
+        return self._by_seat.get(seat, [])
+
+    def against(self, pool: Pool, seat: str) -> list[Run]:
+        return self.of(seat) + self.of(None) if pool.spec.unattributed == "EverySeat" else self.of(seat)
+
+
+def count(
+    pool: Pool,
+    children: Set[str],
+    local: Iterable[Job | Pod],
+    remote: Mapping[str, Iterable[Job | Pod]] | None = None,
+) -> Census:
+    """Each cluster's workloads must come Jobs first, so that a Pod can join its Job's run."""
+    parents, runs = set(pool.spec.namespaces), dict[Hashable, Run]()
+    # A label alone does not prove an attempt: any namespace could then use up the pool.
+    departed = set(pool.status.active_namespaces)
+
+    def note(key: Hashable, seat: str, universe: str | None, holder: Ref, ours: bool) -> None:
+        if key not in runs or (universe is None and runs[key].universe):
+            runs[key] = Run(seat if seat in pool.seats else None, universe, holder, ours)
+
+    def universe_of(namespace: str) -> str | None:
+        return namespace if namespace in children else None
+
+    for launch in pool.status.launches:
+        holder = Ref(launch.namespace, launch.item)
+        note(launch.job_uid, launch.seat.lower(), universe_of(launch.namespace), holder, True)
+
+    for cluster, workloads in ((None, local), *(remote or {}).items()):
+        jobs: set[str] = set()
+        for each in workloads:
+            namespace, charge = each.ref.namespace, each.charge
+            inside = namespace in parents or namespace in children or (charge.item and namespace in departed)
+            unit = each.uid if isinstance(each, Job) else each.job_uid or each.uid
+            if unit in jobs or not (cluster or inside):
+                continue
+            jobs.add(unit)
+            key = (charge.seat, charge.run) if charge.run and not charge.item else unit
+            holder = Ref(namespace, charge.item) if charge.item else each.ref
+            note(
+                key, charge.seat, cluster or universe_of(namespace), holder, bool(charge.item) and not cluster
+            )
+
+    census = Census()
+    for run in runs.values():
+        census.add(run)
+    return census

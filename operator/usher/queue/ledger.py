@@ -1,0 +1,85 @@
+"""The pool's status: the admission records, and the figures beside them. Pure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+
+from usher.api.conditions import with_condition
+from usher.api.pool import Launch, PoolStatus, SeatStatus
+from usher.api.reasons import Reason
+from usher.kube.builtin import Job
+from usher.kube.records import Item, Pool
+from usher.queue import gates
+from usher.queue.counting import Census, Run
+from usher.queue.snapshot import Snapshot, Wait
+
+
+def claimed(status: PoolStatus, leader: str) -> PoolStatus:
+    return status.but(epoch=status.epoch + 1, leader=leader)
+
+
+def settled(launch: Launch, item: Item | None, job: Job | None, unconfirmed: bool) -> bool:
+    """Whether a record may go, because neither the count nor the attempt's number rests on it."""
+    if unconfirmed or (job and job.suspended):
+        return False
+    return not item or item.uid != launch.item_uid or item.finished or item.attempt >= launch.attempt
+
+
+def admitted(
+    pool: Pool, launches: Sequence[Launch], done: Callable[[Launch], bool], now: datetime
+) -> PoolStatus:
+    """The status with the settled records dropped and these launches added."""
+    status = pool.status.but(launches=[*(each for each in pool.status.launches if not done(each)), *launches])
+    if not launches:
+        return status
+    burst = pool.spec.launch.burst
+    recent = [*gates.past_launches(pool, now), *(each.time for each in launches)]
+    return status.but(
+        last_seat=launches[-1].seat,
+        last_launch=launches[-1].time,
+        recent_launches=recent[-burst.max :] if burst else [],
+    )
+
+
+def described(
+    status: PoolStatus,
+    snapshot: Snapshot,
+    census: Census,
+    queued: Mapping[str, int],
+    waits: Mapping[str, Wait],
+    now: datetime,
+) -> PoolStatus:
+    """The status with the figures that people read."""
+    pool = snapshot.pool
+    seats = [_seat(pool, key, census, queued.get(key, 0), waits.get(key)) for key in pool.seats]
+    return status.but(
+        observed_generation=pool.generation,
+        conditions=with_condition(status.conditions, "Ready", *_validity(snapshot), now),
+        active=len(census.runs),
+        queued=sum(queued.values()),
+        unattributed=len(census.of(None)),
+        seats=seats,
+        active_namespaces=sorted({run.holder.namespace for run in census.runs if run.ours}),
+    )
+
+
+def _seat(pool: Pool, key: str, census: Census, queued: int, wait: Wait | None) -> SeatStatus:
+    own: list[Run] = census.of(key)
+    child = sum(run.universe is not None for run in own)
+    return SeatStatus(
+        name=pool.seats[key].name,
+        cap=gates.cap(pool, key),
+        active=len(census.against(pool, key)),
+        parent=len(own) - child,
+        child=child,
+        queued=queued,
+        reason=wait.reason if wait else None,
+    )
+
+
+def _validity(snapshot: Snapshot) -> tuple[bool, str, str]:
+    if snapshot.pool.invalid:
+        return False, Reason.POOL_INVALID, f"{snapshot.pool.invalid}."
+    for wait in snapshot.refusals.values():
+        if wait.reason == Reason.PROFILE_INVALID:
+            return False, wait.reason, wait.message
+    return True, Reason.VALID, "The configuration is valid."

@@ -1,0 +1,98 @@
+"""Follows the waiting items: which stand in the backlog, and why the others do not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from datetime import datetime
+
+from usher.api import times
+from usher.api.resources import Ref
+from usher.kube.cache import Cache
+from usher.kube.records import Item, Lane
+from usher.kube.work import WorkQueue
+from usher.queue import eligibility
+from usher.queue.order import Backlog
+from usher.queue.snapshot import Wait
+
+
+class Lineup:
+    def __init__(self, cache: Cache) -> None:
+        self.backlog = Backlog()
+        self.queued = defaultdict[str, Counter[str]](Counter)  # by pool, then seat
+        self.parents = cache.items.index(lambda item: item.parent if item.waiting else None)
+        self.refusals = defaultdict[str, dict[Lane, Wait]](dict)  # by pool
+        self.heads: dict[str, dict[Ref, Wait]] = {}  # by pool, from its latest plan
+        self.on_moved: list[Callable[[Item], None]] = []
+        self.alarms = WorkQueue("back-offs", self._wake, workers=1)
+        self._items = cache.items
+        self._keyed = cache.items.index(lambda item: None if item.finished else _key(item))
+        self._holders: dict[tuple[str, str], Ref] = {}
+        self._parked: dict[Ref, Wait] = {}
+        cache.items.subscribe(self._changed)
+
+    def own_wait(self, item: Item, now: datetime) -> Wait | None:
+        return eligibility.of_item(item, now) or self._parked.get(item.ref)
+
+    def original(self, item: Item) -> Ref | None:
+        """The item that this one duplicates."""
+        key = _key(item)
+        holder = self._holders.get(key) if key else None
+        return holder if holder != item.ref else None
+
+    def park(self, ref: Ref, wait: Wait) -> None:
+        """Take an item out of the backlog until `wait.until`, or until its spec changes."""
+        self._parked[ref] = wait
+        self._place(ref)
+
+    def _changed(self, old: Item | None, new: Item | None) -> None:
+        if old:
+            self.backlog.discard(old)
+            self.queued[old.lane.pool][old.lane.seat] -= old.waiting
+            if not new or not new.waiting or new.generation != old.generation:
+                self._parked.pop(old.ref, None)
+        if new:
+            self.queued[new.lane.pool][new.lane.seat] += new.waiting
+        item = new or old
+        assert item
+        if key := _key(item):
+            self._elect(key)
+        if new and new.waiting:
+            self._place(new.ref)
+        elif old and old.waiting:
+            self._moved(item)
+
+    def _elect(self, key: tuple[str, str]) -> None:
+        """One that has run keeps its key, then one that has been told that it is queued, then the first."""
+        before = self._holders.pop(key, None)
+        if rivals := self._keyed[key]:
+            holder = min(rivals, key=lambda one: (not one.attempt, not one.phase, one.created, one.arrival))
+            self._holders[key] = holder.ref
+        if before != (after := self._holders.get(key)):
+            for ref in filter(None, (before, after)):
+                self._place(ref)
+
+    def _place(self, ref: Ref) -> None:
+        item = self._items.get(ref)
+        if item is None or not item.waiting:
+            return
+        self.backlog.discard(item)
+        now = times.now()
+        wait = self.own_wait(item, now)
+        if wait and wait.until:
+            self.alarms.add(ref, (wait.until - now).total_seconds())
+        if not (wait or item.cancel or self.original(item)):
+            self.backlog.add(item)
+        self._moved(item)
+
+    def _moved(self, item: Item) -> None:
+        for listener in self.on_moved:
+            listener(item)
+
+    async def _wake(self, ref: Ref) -> datetime | None:
+        if (wait := self._parked.get(ref)) and wait.until and wait.until <= times.now():
+            del self._parked[ref]
+        self._place(ref)
+        return None
+
+
+def _key(item: Item) -> tuple[str, str] | None:
+    return (item.ref.namespace, item.key) if item.key else None

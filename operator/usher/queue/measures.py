@@ -1,0 +1,63 @@
+"""The queue's metrics."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from usher import metrics
+from usher.api import times
+from usher.api.item import ItemStatus
+from usher.kube.cache import Cache
+from usher.kube.records import Item, Lane
+from usher.metrics import Metrics, Sample
+
+
+class Measures:
+    def __init__(self, cache: Cache, sink: Metrics) -> None:
+        self._cache, self._sink = cache, sink
+        sink.sources += [self._usage, self._backlog]
+
+    def launched(self, item: Item, status: ItemStatus) -> None:
+        labels = self._labels(item.lane)
+        self._sink.launches.labels(*labels).inc()
+        self._sink.wait_time.labels(*labels).observe(
+            _seconds(item.retry_at or item.created, status.launched_at)
+        )
+
+    def ended(self, item: Item, status: ItemStatus) -> None:
+        labels, last = self._labels(item.lane), status.history[-1]
+        self._sink.outcomes.labels(*labels, last.reason).inc()
+        self._sink.run_time.labels(*labels).observe(_seconds(last.launched_at, last.finished_at))
+
+    def _labels(self, lane: Lane) -> tuple[str, str]:
+        """Only names from a pool become labels, so that items cannot add series at will."""
+        pool = self._cache.pool(lane.pool)
+        seat = pool.seats.get(lane.seat) if pool else None
+        return pool.name if pool else "", seat.name if seat else ""
+
+    def _usage(self) -> Iterator[Sample]:
+        for pool in self._cache.pools.values():
+            yield metrics.POOL_LIMIT, [pool.name], pool.spec.limit
+            yield metrics.POOL_RUNS, [pool.name], pool.status.active
+            for seat in pool.status.seats:
+                yield metrics.SEAT_CAP, [pool.name, seat.name], seat.cap
+                yield metrics.SEAT_RUNS, [pool.name, seat.name], seat.active
+
+    def _backlog(self) -> Iterator[Sample]:
+        now, counts, oldest = (
+            times.now(),
+            Counter[tuple[str, str, str]](),
+            dict[tuple[str, str, str], datetime](),
+        )
+        for item in self._cache.items.values():
+            if item.waiting:
+                labels = (*self._labels(item.lane), item.reason or "")
+                counts[labels] += 1
+                oldest[labels] = min(oldest.get(labels, now), item.retry_at or item.created)
+        for labels, count in counts.items():
+            yield metrics.QUEUED, labels, count
+            yield metrics.OLDEST, labels, _seconds(oldest[labels], now)
+
+
+def _seconds(start: datetime | None, end: datetime | None) -> float:
+    return max(0.0, (end - start).total_seconds()) if start and end else 0.0

@@ -1,0 +1,82 @@
+"""One pass over a pool: who launches, and why each seat's first item waits. Pure."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from usher.api import times
+from usher.api.reasons import Reason
+from usher.api.resources import Ref
+from usher.kube.records import Item, Lane
+from usher.queue import eligibility, gates, order
+from usher.queue.counting import Run
+from usher.queue.gates import Turn
+from usher.queue.snapshot import Snapshot, Wait
+
+BATCH = 32  # the first launch of a batch waits for the Job of the last
+
+
+class Start(NamedTuple):
+    item: Item
+    no_merge: bool  # a freeze asks for it
+
+
+@dataclass
+class Plan:
+    starts: list[Start] = field(default_factory=list)
+    heads: dict[Ref, Wait] = field(default_factory=dict)
+    seats: dict[str, Wait] = field(default_factory=dict)
+    wake_at: datetime | None = None
+
+    def hold(self, item: Item, wait: Wait) -> None:
+        self.heads[item.ref] = self.seats[item.lane.seat] = wait
+        self.wake_at = times.earliest(self.wake_at, wait.until)
+
+
+def plan(snapshot: Snapshot, now: datetime, batch: int = BATCH) -> Plan:
+    """Its cost grows with the lanes and the launches, not with the items that wait."""
+    pool, turn = snapshot.pool, Turn.first(snapshot, now)
+    result = Plan(wake_at=times.earliest(*(each.spec.next_change(now) for each in snapshot.freezes)))
+    lanes = _open_lanes(turn, result)
+    seats = order.turns(list(pool.seats), (pool.status.last_seat or "").lower())
+    rotation = deque(_unadmitted(snapshot, lanes[seat]) for seat in seats if seat in lanes)
+    while rotation and len(result.starts) < batch:
+        queue = rotation.popleft()
+        if (item := next(queue, None)) is None:
+            continue
+        # Within a pass the counts only rise, so a seat that is refused stays refused.
+        if wait := gates.first_refusal(turn, item):
+            result.hold(item, wait)
+            continue
+        result.starts.append(Start(item, any(gates.freezes_over(snapshot, item.lane, now))))
+        universe = item.ref.namespace if item.ref.namespace in snapshot.children else None
+        turn.census.add(Run(item.lane.seat, universe, item.ref, True))
+        turn.launch_times.append(now)
+        rotation.append(queue)
+    return result
+
+
+def _open_lanes(turn: Turn, result: Plan) -> dict[str, list[Lane]]:
+    """Each seat's lanes that may launch. The others step aside, so as not to hold up the seat."""
+    snapshot = turn.snapshot
+    by_seat, aside = defaultdict[str, list[Lane]](list), defaultdict[tuple[str, str, Wait], list[Lane]](list)
+    for lane in snapshot.backlog.lanes(snapshot.pool.name):
+        if eligibility.of_lane(lane, snapshot.pool, snapshot.children):
+            continue
+        wait = snapshot.refusals.get(lane)
+        if snapshot.freezes and not snapshot.doubt:
+            wait = gates.freeze(turn, next(snapshot.backlog.front([lane]))) or wait
+        if wait is None:
+            by_seat[lane.seat].append(lane)
+        elif wait.reason != Reason.PROFILE_INVALID:  # which every item of the lane shows
+            aside[lane.seat, lane.namespace, wait].append(lane)
+    for (_, _, wait), lanes in aside.items():
+        if item := next(_unadmitted(snapshot, lanes), None):
+            result.hold(item, wait)
+    return by_seat
+
+
+def _unadmitted(snapshot: Snapshot, lanes: list[Lane]) -> Iterator[Item]:
+    return (item for item in snapshot.backlog.front(lanes) if item.uid not in snapshot.pool.launches)

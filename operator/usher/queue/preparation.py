@@ -1,0 +1,170 @@
+"""The first step of a launch: the attempt's Job, created suspended."""
+
+import logging
+from datetime import timedelta
+from http import HTTPStatus
+
+from usher.api import text, times
+from usher.api.item import ItemSpec, Phase
+from usher.api.reasons import Reason
+from usher.api.resources import CONFIG_MAPS, JOBS, Json, Ref
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError, Conflict
+from usher.kube.records import Item, Lane, Pool
+from usher.queue.lineup import Lineup
+from usher.queue.planner import Start
+from usher.queue.snapshot import Wait
+from usher.queue.waiting import Waiting
+from usher.runs import job
+from usher.runs.job import BadTemplate, Order
+
+log = logging.getLogger(__name__)
+
+_AGAIN = timedelta(seconds=1)
+_MISSING_INPUT_AGAIN = timedelta(seconds=5)
+_PROFILE_AGAIN = timedelta(seconds=30)
+_REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+class _NoInput(Exception):
+    pass
+
+
+class Preparation:
+    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting) -> None:
+        self._cache, self._client, self._lineup, self._waiting = cache, cache.client, lineup, waiting
+
+    async def prepare(self, pool: Pool, start: Start) -> str | None:
+        """Return the Job's UID. If there is none, the next plan will differ from this one."""
+        item = start.item
+        try:
+            return await self._prepare(pool, start)
+        except _NoInput as error:
+            self._park(item, Reason.INPUT_NOT_FOUND, str(error), _MISSING_INPUT_AGAIN)
+        except Conflict as error:
+            self._park(item, Reason.JOB_NOT_CREATED, f"Its Job is in the way: {error}", _AGAIN)
+        except ApiError as error:
+            # The items behind it would fare no better, so the whole lane pauses.
+            message = text.clip(f"Its Job could not be created: {error}")
+            self._refuse(item.lane, Wait(Reason.JOB_NOT_CREATED, message, times.now() + _AGAIN))
+        except Exception as error:
+            log.exception("Cannot prepare a launch", extra={"item": str(item.ref)})
+            self._park(
+                item, Reason.JOB_NOT_CREATED, f"Usher met an internal error: {error!r}", _PROFILE_AGAIN
+            )
+        return None
+
+    async def reconsider(self, pool: Pool, *, edited: bool) -> None:
+        """Lift the refusals that have run out. A bad profile must first pass a dry run, or be edited."""
+        refusals = self._lineup.refusals[pool.name]
+        for lane, wait in list(refusals.items()):
+            if not edited and wait.until and wait.until > times.now():
+                continue
+            if not edited and wait.reason == Reason.PROFILE_INVALID:
+                refusals[lane] = wait._replace(until=times.now() + _PROFILE_AGAIN)
+                try:
+                    if await self._profile_fault(pool, lane):
+                        continue
+                except ApiError:
+                    continue
+            del refusals[lane]
+            self._waiting.review([pool.name])
+
+    async def _prepare(self, pool: Pool, start: Start) -> str | None:
+        # The cache has no input or template. Reading them also proves that this attempt is still to come.
+        raw, item = await self._cache.items.refresh(start.item.ref), self._cache.items.get(start.item.ref)
+        if not raw or not item or not same_launch(start.item, item):
+            return None
+        spec = ItemSpec.model_validate(raw["spec"])
+        seat, no_merge = pool.seats[item.lane.seat].name, spec.no_merge or start.no_merge
+        fits = await self._input_fits_env(item, spec)
+        order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits)
+        try:
+            template = _profile(pool, item.lane) if spec.template is None else spec.template
+            return await self._create(item, job.build(order, template))
+        except (BadTemplate, ApiError) as error:
+            if not _refused(error):
+                raise
+            await self._blame(pool, item, str(error))
+            return None
+
+    async def _create(self, item: Item, manifest: Json) -> str | None:
+        jobs = self._cache.workloads.jobs
+        try:
+            created = await self._client.create(JOBS, manifest, fieldValidation="Strict")
+        except Conflict:
+            # A leftover is never reused: nothing vouches that it is the Job that we would build now.
+            await jobs.refresh(Ref.of(manifest))
+            await self._cache.pools.refresh(Ref("", item.lane.pool))
+            leftover = self._cache.next_job(item)
+            if self._cache.leaving_queue(item):
+                raise
+            if leftover:
+                await jobs.delete(leftover, unchanged=True)
+            created = await self._client.create(JOBS, manifest, fieldValidation="Strict")
+        jobs.put(created)
+        return str(created["metadata"]["uid"])
+
+    async def _input_fits_env(self, item: Item, spec: ItemSpec) -> bool:
+        if spec.input_from is None:
+            return job.fits_env(spec.input or "")
+        source = spec.input_from.config_map_key_ref
+        found = await self._client.get(CONFIG_MAPS, Ref(item.ref.namespace, source.name))
+        if found is None:
+            raise _NoInput(f'There is no ConfigMap "{source.name}" in namespace {item.ref.namespace}.')
+        texts, binaries = found.get("data", {}), found.get("binaryData", {})
+        if source.key not in texts | binaries:
+            raise _NoInput(f'ConfigMap "{source.name}" has no key "{source.key}".')
+        return source.key in texts and job.fits_env(texts[source.key])
+
+    async def _blame(self, pool: Pool, item: Item, words: str) -> None:
+        """A mistake in the pool must not fail its items, nor one item's env block a good profile."""
+        if item.lane.profile and (fault := await self._profile_fault(pool, item.lane)):
+            message = text.clip(f'Profile "{item.lane.profile}" of pool "{pool.name}" is refused: {fault}')
+            self._refuse(item.lane, Wait(Reason.PROFILE_INVALID, message, times.now() + _PROFILE_AGAIN))
+        else:
+            message = text.clip(f"Its Job was refused: {words}")
+            await self._waiting.end(item, Phase.FAILED, Reason.INVALID_TEMPLATE, message)
+
+    async def _profile_fault(self, pool: Pool, lane: Lane) -> str | None:
+        """Try the profile with an item that adds nothing of its own."""
+        seat = pool.seats[lane.seat].name
+        bare = ItemSpec(seat=seat, pool=pool.name)
+        order = Order(Ref(lane.namespace, "usher-profile-check"), pool.uid, bare, 1, seat, False, True)
+        try:
+            manifest = job.build(order, _profile(pool, lane))
+            await self._client.create(JOBS, manifest, fieldValidation="Strict", dryRun="All")
+        except (BadTemplate, ApiError) as error:
+            if not _refused(error):
+                raise
+            return str(error)
+        return None
+
+    def _park(self, item: Item, reason: Reason, message: str, pause: timedelta) -> None:
+        self._lineup.park(item.ref, Wait(reason, text.clip(message), times.now() + pause))
+
+    def _refuse(self, lane: Lane, wait: Wait) -> None:
+        self._lineup.refusals[lane.pool][lane] = wait
+        self._waiting.review([lane.pool])
+
+
+def same_launch(planned: Item, current: Item) -> bool:
+    return current.waiting and (planned.uid, planned.generation, planned.attempt) == (
+        current.uid,
+        current.generation,
+        current.attempt,
+    )
+
+
+def _profile(pool: Pool, lane: Lane) -> Json:
+    return next(each.template for each in pool.spec.profiles if each.name == lane.profile)
+
+
+def _refused(error: Exception) -> bool:
+    """Whether the API server, or a policy in it, objects to the Job's content rather than to the moment."""
+    if not isinstance(error, ApiError):
+        return True
+    denied = error.status == HTTPStatus.FORBIDDEN and (
+        "denied the request" in str(error) or "denied request" in str(error)
+    )
+    return error.status in _REFUSED or denied

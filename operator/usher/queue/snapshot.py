@@ -1,0 +1,38 @@
+"""What the queue's decisions are made from, and the wait that they may give."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from usher.api.reasons import Reason
+from usher.api.resources import Ref
+from usher.kube.builtin import Namespace
+from usher.kube.records import Freeze, Lane, Pool
+from usher.queue.counting import Census
+from usher.queue.order import Backlog
+
+
+class Wait(NamedTuple):
+    reason: Reason
+    message: str
+    until: datetime | None = None  # when it ends with no other event
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    pool: Pool
+    backlog: Backlog
+    census: Census
+    children: Set[str] = frozenset()  # child namespaces
+    freezes: Sequence[Freeze] = ()
+    doubt: str | None = None  # why the count may be wrong
+    refusals: Mapping[Lane, Wait] = field(default_factory=dict)  # lanes whose Jobs cannot be created
+    parents: Container[Ref] = frozenset()  # items that a waiting item names as its parent
+
+
+def child_namespaces(pool: Pool, namespaces: Iterable[Namespace]) -> frozenset[str]:
+    if (selector := pool.spec.child_universes.namespace_selector) is None:
+        return frozenset()
+    selected = frozenset(each.ref.name for each in namespaces if selector.matches(each.labels))
+    return selected.difference(pool.spec.namespaces)

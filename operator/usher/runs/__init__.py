@@ -1,0 +1,1 @@
+"""One attempt: its Job and its outcome."""

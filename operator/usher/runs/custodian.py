@@ -1,0 +1,102 @@
+"""Releases, stops and deletes Usher's Jobs, as `custody` decides."""
+
+from datetime import datetime, timedelta
+
+from usher.api import times
+from usher.api.resources import JOBS, PODS, Ref
+from usher.kube import builtin
+from usher.kube.builtin import AttemptOf, Job, Pod
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError
+from usher.kube.records import Item, Pool
+from usher.kube.work import WorkQueue
+from usher.runs import custody
+from usher.runs.custody import Action, Case
+
+_STOP_NOW = 1  # the least activeDeadlineSeconds that a Pod may have
+
+
+class Custodian:
+    def __init__(self, cache: Cache, job_ttl: timedelta) -> None:
+        self.work = WorkQueue("Jobs", self._tend, workers=16)
+        self._cache, self._jobs, self._job_ttl = cache, cache.workloads.jobs, job_ttl
+        self._jobs_of = self._jobs.index(lambda job: job.attempt and job.attempt.item)
+        cache.items.subscribe(self._item_changed)
+        cache.pools.subscribe(self._pool_changed)
+        cache.workloads.on_change(self._workload_changed)
+
+    def _item_changed(self, old: Item | None, new: Item | None) -> None:
+        if item := new or old:
+            self._look_at(item.ref)
+
+    def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
+        for launch in new.status.launches if new else ():
+            if not old or old.launches.get(launch.item_uid) != launch:
+                name = builtin.job_name(launch.item, launch.item_uid, launch.attempt)
+                self.work.add(Ref(launch.namespace, name))
+
+    def _workload_changed(self, workload: Job | Pod) -> None:
+        if workload.charge.item:
+            self._look_at(Ref(workload.ref.namespace, workload.charge.item))
+
+    def _look_at(self, item: Ref) -> None:
+        for job in self._jobs_of[item]:
+            self.work.add(job.ref)
+
+    def _case(self, job: Job, attempt: AttemptOf) -> Case:
+        item, pool = self._cache.items.get(attempt.item), self._cache.pool(job.charge.pool)
+        launch = pool.launches.get(attempt.item_uid) if pool else None
+        return Case(
+            job,
+            attempt.number,
+            item if item and item.uid == attempt.item_uid else None,
+            recorded=bool(launch and launch.job_uid == job.uid),
+            preparing=attempt.item_uid in self._cache.preparing,
+        )
+
+    async def _tend(self, ref: Ref) -> datetime | None:
+        job = self._jobs.get(ref)
+        if job is None or job.attempt is None:
+            return None
+        case = self._case(job, job.attempt)
+        action = custody.decide(case, times.now(), self._job_ttl)
+        if case.item is None or action is Action.WITHDRAW:
+            # The Job's watch may be ahead of the item's and the pool's.
+            await self._cache.items.refresh(job.attempt.item)
+            await self._cache.pools.refresh(Ref("", job.charge.pool))
+            action = custody.decide(self._case(job, job.attempt), times.now(), self._job_ttl)
+        match action:
+            case Action.RELEASE:
+                await self._release(job)
+            case Action.WITHDRAW | Action.DELETE:
+                await self._jobs.delete(job, unchanged=action is Action.WITHDRAW)
+            case Action.STOP:
+                await self._stop(job)
+            case None if job.suspended and not job.deleting:
+                return times.now() + timedelta(seconds=2)  # in case the launch is given up
+            case _:
+                return action
+        return None
+
+    async def _release(self, job: Job) -> None:
+        patch = {"metadata": {"uid": job.uid}, "spec": {"suspend": False}}
+        try:
+            self._jobs.put(await self._cache.client.patch(JOBS, job.ref, patch))
+        except ApiError:
+            await self._jobs.refresh(job.ref)
+            raise
+
+    async def _stop(self, job: Job) -> None:
+        workloads = self._cache.workloads
+        if job.uid not in workloads.pods_of:
+            await workloads.refresh_pods(job.ref.namespace, job.uid)
+        pods = list(workloads.pods_of[job.uid])
+        live = [pod for pod in pods if pod.live and not pod.disturbed_at]
+        # Only a kubelet acts on a deadline, and not while it waits for a volume. There are no logs to lose.
+        if not pods or any(not pod.has_logs for pod in live):
+            await self._jobs.delete(job)
+            return
+        for pod in live:
+            if pod.deadline_seconds != _STOP_NOW:
+                patch = {"metadata": {"uid": pod.uid}, "spec": {"activeDeadlineSeconds": _STOP_NOW}}
+                workloads.pods.put(await self._cache.client.patch(PODS, pod.ref, patch))

@@ -1,0 +1,52 @@
+"""What becomes of one of Usher's Jobs: released, stopped or deleted. Pure."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from usher.kube.builtin import Job
+from usher.kube.records import Item
+
+
+class Action(Enum):
+    RELEASE = auto()  # the third step of a launch
+    WITHDRAW = auto()  # delete it, provided that it is still suspended
+    STOP = auto()
+    DELETE = auto()
+
+
+@dataclass(frozen=True)
+class Case:
+    job: Job
+    attempt: int
+    item: Item | None
+    recorded: bool  # the pool has admitted this very Job
+    preparing: bool  # the pool may be about to
+
+
+def decide(case: Case, now: datetime, ttl: timedelta) -> Action | datetime | None:
+    """What to do, or when to look again."""
+    job, item = case.job, case.item
+    if job.deleting:
+        return None
+    if job.suspended:
+        if case.recorded and item and not (item.finished or item.cancel):
+            return Action.RELEASE
+        return None if case.preparing and not case.recorded else Action.WITHDRAW
+    if item is None:
+        return Action.DELETE
+    ended_at = _outcome_recorded(item, case.attempt, job)
+    if ended_at is None:
+        ending = item.attempt == case.attempt and not item.waiting and item.status.ending
+        return Action.STOP if ending and not job.finished else None
+    if not job.finished:
+        return Action.STOP
+    return Action.DELETE if now >= ended_at + ttl else ended_at + ttl
+
+
+def _outcome_recorded(item: Item, attempt: int, job: Job) -> datetime | None:
+    if item.finished:
+        return item.finished_at or job.created
+    if item.attempt < attempt or (item.attempt == attempt and not item.waiting):
+        return None
+    return next((each.finished_at for each in item.status.history if each.attempt == attempt), job.created)

@@ -1,0 +1,127 @@
+"""How an item's status moves from phase to phase. Pure."""
+
+from datetime import datetime, timedelta
+
+from usher.api import text
+from usher.api.conditions import with_condition
+from usher.api.item import FINAL, Attempt, Ending, ItemStatus, Phase
+from usher.api.reasons import Reason
+from usher.api.times import format_time
+from usher.kube import builtin
+from usher.kube.records import Item
+from usher.runs import outcome
+from usher.runs.outcome import Sighting
+
+HISTORY = 10
+
+
+def enter(
+    item: Item, status: ItemStatus, phase: Phase, reason: str, message: str, now: datetime
+) -> ItemStatus:
+    """Set the phase, with the conditions that follow from it."""
+    conditions = status.conditions
+    if phase in FINAL:
+        conditions = with_condition(conditions, "Finished", True, reason, "", now)
+        conditions = with_condition(conditions, "Succeeded", phase == Phase.SUCCEEDED, reason, "", now)
+        status = status.but(finished_at=now, retry_at=None)
+    elif phase == Phase.QUEUED:
+        conditions = with_condition(conditions, "Admitted", False, reason, "", now)
+    else:
+        conditions = with_condition(conditions, "Admitted", True, Reason.LAUNCHED, "", now)
+    return status.but(
+        phase=phase,
+        reason=reason,
+        message=text.clip(message, 2048),
+        conditions=conditions,
+        observed_generation=item.generation,
+    )
+
+
+def launched(item: Item, job_uid: str, at: datetime, now: datetime) -> ItemStatus:
+    old, attempt = item.status, item.attempt + 1
+    status = ItemStatus(
+        attempt=attempt,
+        job_name=builtin.job_name(item.ref.name, item.uid, attempt),
+        job_uid=job_uid,
+        launched_at=at,
+        conditions=old.conditions,
+        retries_used=old.retries_used,
+        disruption_retries_used=old.disruption_retries_used,
+        history=old.history,
+    )
+    return _starting(item, status, now)
+
+
+def advanced(item: Item, status: ItemStatus, seen: Sighting, now: datetime, backoff: timedelta) -> ItemStatus:
+    """The status of an item with an attempt under way. Its end waits until its Pod has stopped."""
+    pod, trouble = seen.pod, outcome.trouble(seen)
+    ending = status.ending or outcome.ending(item, status, seen, now)
+    if ending and not seen.alive:
+        return _concluded(item, _observed(status, seen), ending, now, backoff)
+    if ending and not status.ending and pod and pod.exit and not (pod.others_live or pod.disturbed_at):
+        # The Pod is about to end by itself. Stopping it now would mark a good Pod as failed.
+        return status
+    phase = Phase.RUNNING if status.started_at or (pod and pod.started_at) else Phase.STARTING
+    if ending:
+        stuck = f"Node {pod.node} is not answering." if pod and seen.node_silent else ""
+        message = f"{ending.message} Waiting for the Pod to stop. {stuck}".strip()
+        return enter(item, _observed(status, seen).but(ending=ending), phase, ending.reason, message, now)
+    if trouble:
+        return enter(item, _observed(status, seen), phase, trouble.reason, trouble.message, now)
+    if phase == Phase.RUNNING:
+        status = _observed(status, seen)
+        return enter(
+            item, status, phase, Reason.STARTED, f"Pod {status.pod_name} runs on {status.node}.", now
+        )
+    return _starting(item, status, now)
+
+
+def _starting(item: Item, status: ItemStatus, now: datetime) -> ItemStatus:
+    message = f"Attempt {status.attempt} was launched as Job {status.job_name}."
+    return enter(item, status, Phase.STARTING, Reason.LAUNCHED, message, now)
+
+
+def _observed(status: ItemStatus, seen: Sighting) -> ItemStatus:
+    """Copy what the Pod shows, which may be gone at the next look."""
+    if (pod := seen.pod) is None:
+        return status
+    status = status.but(pod_name=pod.ref.name, node=pod.node, started_at=pod.started_at or status.started_at)
+    if pod.exit:
+        return status.but(exit_code=pod.exit.code, result=pod.exit.message or None)
+    return status.but(result=pod.init_failure.message or None) if pod.init_failure else status
+
+
+def _concluded(
+    item: Item, status: ItemStatus, ending: Ending, now: datetime, backoff: timedelta
+) -> ItemStatus:
+    attempt = Attempt(
+        attempt=status.attempt,
+        reason=ending.reason,
+        message=text.clip(ending.message, 512),
+        job_name=status.job_name,
+        node=status.node,
+        exit_code=status.exit_code,
+        launched_at=status.launched_at,
+        started_at=status.started_at,
+        finished_at=now,
+    )
+    status = status.but(ending=None, history=[*status.history, attempt][-HISTORY:])
+    if ending.reason == Reason.COMPLETED:
+        return enter(item, status, Phase.SUCCEEDED, ending.reason, ending.message, now)
+    if ending.reason == Reason.CANCELLED:
+        return enter(item, status, Phase.CANCELLED, ending.reason, ending.message, now)
+    if (again := _with_retry_used(item, status, ending.reason)) is None:
+        return enter(item, status, Phase.FAILED, ending.reason, ending.message, now)
+    retry_at = now + backoff * 2 ** min(status.attempt - 1, 6)
+    message = f"Attempt {status.attempt + 1} waits until {format_time(retry_at)}. {ending.message}"
+    return enter(item, again.but(retry_at=retry_at), Phase.QUEUED, Reason.BACK_OFF, message, now)
+
+
+def _with_retry_used(item: Item, status: ItemStatus, reason: str) -> ItemStatus | None:
+    if reason in outcome.NO_ROOM:
+        return status
+    if reason in outcome.DISRUPTIONS:
+        used = status.disruption_retries_used + 1
+        return status.but(disruption_retries_used=used) if used <= item.limits.disruption_retries else None
+    used = status.retries_used + 1
+    return status.but(retries_used=used) if used <= item.limits.retries else None

@@ -1,0 +1,137 @@
+"""Keeps the status of each launched item in step with its Job and Pod."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from usher.api import times
+from usher.api.item import ItemStatus
+from usher.api.reasons import Reason
+from usher.api.resources import ITEMS, Ref
+from usher.kube.builtin import Job, Node, Obstacle, Pod
+from usher.kube.cache import Cache
+from usher.kube.events import Events
+from usher.kube.records import Item, Pool
+from usher.kube.work import WorkQueue
+from usher.runs import outcome, phases
+from usher.runs.outcome import Sighting
+
+log = logging.getLogger(__name__)
+
+
+class Tracker:
+    def __init__(self, cache: Cache, events: Events, backoff: timedelta) -> None:
+        self.work = WorkQueue("attempts", self._track, workers=16)
+        self.on_launched: list[Callable[[Item, ItemStatus], None]] = []
+        self.on_ended: list[Callable[[Item, ItemStatus], None]] = []
+        self._cache, self._workloads, self._events, self._backoff = cache, cache.workloads, events, backoff
+        self._obstacles = cache.obstacles.index(lambda obstacle: obstacle.about_uid)
+        self._pods_on = cache.workloads.pods.index(lambda pod: pod.node if pod.live else None)
+        cache.items.subscribe(self._item_changed)
+        cache.pools.subscribe(self._pool_changed)
+        cache.nodes.subscribe(self._node_changed)
+        cache.obstacles.subscribe(self._obstacle_changed)
+        cache.workloads.on_change(self._workload_changed)
+
+    def _item_changed(self, old: Item | None, new: Item | None) -> None:
+        if new and (not new.waiting or self._cache.leaving_queue(new)):
+            self.work.add(new.ref)
+
+    def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
+        for launch in new.status.launches if new else ():
+            if not old or launch.item_uid not in old.launches:
+                self.work.add(Ref(launch.namespace, launch.item))
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if new and new.silent != bool(old and old.silent):
+            for pod in self._pods_on[new.ref.name]:
+                self._workload_changed(pod)
+
+    def _obstacle_changed(self, old: Obstacle | None, new: Obstacle | None) -> None:
+        if new and (about := self._workloads.jobs.get(new.about) or self._workloads.pods.get(new.about)):
+            self._workload_changed(about)
+
+    def _workload_changed(self, workload: Job | Pod) -> None:
+        if workload.charge.item:
+            self.work.add(Ref(workload.ref.namespace, workload.charge.item))
+
+    async def _track(self, ref: Ref) -> datetime | None:
+        item = self._cache.items.get(ref)
+        if item is None:
+            return None
+        if item.finished:
+            return await self._retire(item)
+        if item.waiting:
+            await self._begin(item)
+            return None
+        return await self._follow(item)
+
+    async def _begin(self, item: Item) -> None:
+        launch, job = self._cache.launch(item), self._cache.next_job(item)
+        if launch:
+            # A recorded Job that has vanished has used up its attempt, so only one still suspended waits.
+            if job and job.uid == launch.job_uid and job.suspended:
+                return
+            status = phases.launched(item, launch.job_uid, launch.time, times.now())
+        elif job and not job.suspended:
+            status = phases.launched(item, job.uid, job.created, times.now())  # its pool has been deleted
+        else:
+            return
+        await self._cache.items.put_status(item, status.dump())
+        log.info("Launched", extra={"item": str(item.ref), "attempt": status.attempt, "job": status.job_name})
+        self._events.post(ITEMS, item, Reason.LAUNCHED, status.message or "", warning=False)
+        for listener in self.on_launched:
+            listener(item, status)
+
+    async def _follow(self, item: Item) -> datetime | None:
+        old = item.status
+        job_ref, job_uid = Ref(item.ref.namespace, old.job_name or ""), old.job_uid or ""
+        seen = self._sighting(job_ref, job_uid)
+        over = old.ending or outcome.ending(item, old, seen, times.now())
+        if over and not (seen.pod and seen.pod.exit and not seen.pod.disturbed_at):
+            # An end is final, and this one rests on what the watches show, which may be out of step.
+            if not (seen.job and seen.job.finished):
+                await self._workloads.jobs.refresh(job_ref)
+            await self._workloads.refresh_pods(job_ref.namespace, job_uid)
+            seen = self._sighting(job_ref, job_uid)
+        new = phases.advanced(item, old, seen, times.now(), self._backoff)
+        if new == old:
+            deadline = outcome.next_deadline(item, old)
+            return None if over else deadline
+        await self._cache.items.put_status(item, new.dump())
+        if new.history != old.history:
+            self._ended(item, new)
+        return None
+
+    def _sighting(self, job_ref: Ref, job_uid: str) -> Sighting:
+        pod = max(self._workloads.pods_of[job_uid], key=lambda each: each.live, default=None)
+        obstacles = self._obstacles[pod.uid if pod else job_uid]
+        obstacle = max(obstacles, key=lambda each: each.version, default=None)
+        node = self._cache.nodes.get(Ref("", pod.node)) if pod and pod.node else None
+        return Sighting(
+            self._workloads.job(job_ref, job_uid),
+            pod,
+            obstacle.cause if obstacle else None,
+            node_silent=bool(node and node.silent),
+            unconfirmed=job_uid in self._workloads.vanished,
+        )
+
+    def _ended(self, item: Item, status: ItemStatus) -> None:
+        last = status.history[-1]
+        log.info("Ended", extra={"item": str(item.ref), "attempt": last.attempt, "reason": last.reason})
+        if last.reason != Reason.COMPLETED:
+            self._events.post(ITEMS, item, last.reason, last.message, warning=last.reason != Reason.CANCELLED)
+        for listener in self.on_ended:
+            listener(item, status)
+
+    async def _retire(self, item: Item) -> datetime | None:
+        if item.observed != item.generation:  # or `kubectl wait` would distrust the conditions
+            patch = {"metadata": {"uid": item.uid}, "status": {"observedGeneration": item.generation}}
+            self._cache.items.put(await self._cache.client.patch(ITEMS, item.ref, patch, "status"))
+            return None
+        if item.limits.ttl is None or item.finished_at is None:
+            return None
+        if times.now() < (expires := item.finished_at + item.limits.ttl):
+            return expires
+        await self._cache.items.delete(item, unchanged=True)
+        return None
