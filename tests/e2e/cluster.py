@@ -1,0 +1,81 @@
+"""A cluster from hack/cluster.sh, driven as a user would drive it: with kubectl."""
+
+import contextlib
+import json
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+REPO = Path(__file__).parents[2]
+KUBECTL = REPO / ".local/bin/kubectl"
+PATIENCE = 120  # seconds; long, because four tests and a whole cluster may share two cores
+
+Manifest = dict[str, Any]
+
+
+def run(*command: str | Path, stdin: str = "") -> str:
+    done = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8", check=False)
+    assert done.returncode == 0, f"{' '.join(map(str, command))} failed:\n{done.stderr}"
+    return done.stdout
+
+
+def until(holds: Callable[[], object], what: str) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not holds():
+        assert time.monotonic() < deadline, f"Waited {PATIENCE} s in vain until {what}."
+        time.sleep(0.5)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    directory: Path
+
+    def do(self, verb: str, *args: str) -> str:
+        """Any verb of hack/cluster.sh."""
+        return run(REPO / "hack/cluster.sh", verb, self.directory, *args)
+
+    def deploy(self) -> None:
+        run(REPO / "hack/deploy.sh", self.directory)
+
+    def kubectl(self, *args: str | Path, stdin: str = "") -> str:
+        return run(*self._kubectl, *args, stdin=stdin)
+
+    def controller_logs(self, since: str) -> str:
+        return self._on_controller("logs", "--prefix", "--tail=-1", f"--since-time={since}")
+
+    @contextlib.contextmanager
+    def controller_stopped(self) -> Iterator[None]:
+        """Only for tests that use the `alone` fixture."""
+        scale = ("scale", "--namespace=usher-system", "deployment/usher-controller")
+        replicas = self.kubectl("get", *scale[1:], "--output=jsonpath={.spec.replicas}")
+        self.kubectl(*scale, "--replicas=0")
+        try:
+            until(lambda: not self._on_controller("get", "pods", "--output=name"), "the controller has gone")
+            yield
+        finally:
+            self.kubectl(*scale, f"--replicas={replicas}")
+            self.kubectl("rollout", "status", *scale[1:], f"--timeout={PATIENCE}s")
+
+    @contextlib.contextmanager
+    def watch(self, path: str, log: Path) -> Iterator[Callable[[], list[Manifest]]]:
+        """Record every change to a collection from now on. Yields a function that gives the events so far."""
+        version = json.loads(self.kubectl("get", "--raw", path))["metadata"]["resourceVersion"]
+        command = [*self._kubectl, "get", "--raw", f"{path}?watch=true&resourceVersion={version}"]
+        with log.open("wb") as sink, subprocess.Popen(command, stdout=sink) as watcher:
+            try:
+                # What follows the last newline is an event that is still being written.
+                yield lambda: [json.loads(line) for line in log.read_bytes().split(b"\n")[:-1]]
+            finally:
+                watcher.terminate()
+
+    def _on_controller(self, *args: str) -> str:
+        selector = "--selector=app.kubernetes.io/component=controller"
+        return self.kubectl(*args, "--namespace=usher-system", selector)
+
+    @property
+    def _kubectl(self) -> list[str | Path]:
+        own = self.directory
+        return [KUBECTL, "--kubeconfig", own / "kubeconfig", "--cache-dir", own / "kubectl-cache"]

@@ -1,0 +1,80 @@
+"""One cluster for the whole run, shared by pytest-xdist's workers, and a sandbox in it for each test."""
+
+import contextlib
+import fcntl
+import os
+import secrets
+from collections.abc import Generator, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.cluster import Cluster
+from tests.e2e.sandbox import Sandbox
+
+
+@contextlib.contextmanager
+def locked(path: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    with path.open("w") as file:
+        fcntl.flock(file, mode)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory: pytest.TempPathFactory, worker_id: str) -> Iterator[Cluster]:
+    """The first worker to arrive creates the cluster, and the last to leave removes it."""
+    if named := os.environ.get("USHER_E2E_CLUSTER"):
+        yield Cluster(Path(named).resolve())
+        return
+
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+    cluster, door, users = Cluster(shared / "cluster"), shared / "door.lock", shared / "users.lock"
+    try:
+        with locked(users, fcntl.LOCK_SH):
+            with locked(door):
+                if not cluster.directory.exists():
+                    cluster.do("up")
+                    cluster.deploy()
+                    (cluster.directory / "deployed").touch()
+            assert (cluster.directory / "deployed").exists(), "Another worker failed to set the cluster up."
+            yield cluster
+    finally:
+        with locked(door), contextlib.suppress(BlockingIOError), locked(users, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            cluster.do("down")
+
+
+@pytest.fixture
+def alone() -> None:
+    """No other test runs meanwhile, so this one may stop the controller or a node."""
+
+
+@pytest.fixture
+def sandbox(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Sandbox]:
+    mode = fcntl.LOCK_EX if "alone" in request.fixturenames else fcntl.LOCK_SH
+    with contextlib.ExitStack() as stack:
+        # A test that waits to be alone blocks this line, or a stream of others could keep it out for ever.
+        with locked(cluster.directory / "line.lock"):
+            stack.enter_context(locked(cluster.directory / "tests.lock", mode))
+        sandbox = Sandbox(cluster, f"test-{secrets.token_hex(4)}")
+        stack.callback(sandbox.remove)
+        sandbox.add_namespace(sandbox.name)
+        yield sandbox
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Function, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Add the sandbox's objects and the controller's log to the report of a failure."""
+    report = yield
+    sandbox = item.funcargs.get("sandbox")
+    if call.when == "call" and report.failed and isinstance(sandbox, Sandbox):
+        since = datetime.fromtimestamp(call.start, UTC).isoformat(timespec="seconds")
+        try:
+            report.sections.append(("sandbox", sandbox.describe()))
+            report.sections.append(("controller log", sandbox.cluster.controller_logs(since)))
+        except AssertionError as error:
+            report.sections.append(("the cluster could not be read", str(error)))
+    return report

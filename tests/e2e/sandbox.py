@@ -1,0 +1,114 @@
+"""One test's share of the cluster: a namespace, and a pool of the same name."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tests.e2e.cluster import REPO, Cluster, Manifest, until
+
+CHART_POOL = yaml.safe_load((REPO / "charts/usher/values.yaml").read_text())["pool"]
+OWNER_LABEL = "e2e.usher.dev/sandbox"
+ENDS = ("Succeeded", "Failed", "Cancelled")
+
+# A script that runs until Sandbox.release. It outlasts SIGTERM, as a run that is slow to stop would.
+# The last second lets the `kubectl exec` that released it return before the container ends.
+HOLD = "until [ -e /tmp/released ]; do sleep 0.2; done; sleep 1"
+
+
+def shell(script: str, **pod_spec: Any) -> Manifest:
+    """A Pod template that runs a script."""
+    # Kubernetes would expand `$(NAME)` and `$$` in a command.
+    command = ["sh", "-ec", script.replace("$", "$$")]
+    return {"spec": {"containers": [{"name": "main", "image": "busybox:1", "command": command}], **pod_spec}}
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    cluster: Cluster
+    name: str
+
+    def kubectl(self, *args: str | Path, stdin: str = "") -> str:
+        return self.cluster.kubectl("--namespace", self.name, *args, stdin=stdin)
+
+    def apply(self, *manifests: Manifest) -> None:
+        bundle = {"apiVersion": "v1", "kind": "List", "items": manifests}
+        self.cluster.kubectl("apply", "--filename=-", stdin=json.dumps(bundle))
+
+    def get(self, kind: str, *args: str) -> Any:
+        return json.loads(self.kubectl("get", kind, *args, "--output=json"))
+
+    def add_namespace(self, name: str) -> None:
+        self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": self._owned(name)})
+        accounts = ("get", "serviceaccounts", "--namespace", name, "--output=name")
+        until(lambda: self.cluster.kubectl(*accounts), f"{name} can have Pods")
+
+    def pool(self, caps: dict[str, int], **spec: Any) -> None:
+        """Create or change the pool. It has the chart's profile, and no stagger."""
+        defaults = {
+            "namespaces": [self.name],
+            "limit": 16,
+            "seats": [{"name": seat, "cap": cap} for seat, cap in caps.items()],
+            "launch": {"stagger": "0s"},
+            "profiles": CHART_POOL["profiles"],
+        }
+        self.apply(_usher("SeatPool", self._owned(self.name), defaults | spec))
+
+    def submit(self, name: str, **spec: Any) -> None:
+        defaults = {"pool": self.name, "seat": "TC", "input": "Do the work."}
+        self.apply(_usher("HarnessQueueItem", {"name": name, "namespace": self.name}, defaults | spec))
+
+    def apply_examples(self, *files: Path) -> list[str]:
+        """Apply files from examples/, moved into this sandbox. Returns the names of their items."""
+        manifests = [manifest for file in files for manifest in yaml.safe_load_all(file.read_text())]
+        for manifest in manifests:
+            if manifest["kind"] == "Freeze":
+                manifest["metadata"] = self._owned(self.name)
+            else:
+                manifest["metadata"]["namespace"] = self.name
+            if manifest["apiVersion"].startswith("usher.dev/"):
+                manifest["spec"]["pool"] = self.name
+        self.apply(*manifests)
+        return [each["metadata"]["name"] for each in manifests if each["kind"] == "HarnessQueueItem"]
+
+    def status(self, item: str) -> Manifest:
+        return self.get("hqi", item).get("status", {})
+
+    def wait(self, item: str, **wanted: object) -> Manifest:
+        """Wait until the item's status has these fields, and return it. Any other end fails at once."""
+        status: Manifest = {}
+
+        def settled() -> bool:
+            nonlocal status
+            status = self.status(item)
+            return wanted.items() <= status.items() or status.get("phase") in ENDS
+
+        until(settled, f"{item} has {wanted}")
+        assert wanted.items() <= status.items(), f"{item} was to have {wanted}, but ended with {status}"
+        return status
+
+    def pod(self, item: str) -> Manifest:
+        """The Pod of the item's latest attempt."""
+        (pod,) = self.get("pods", f"--selector=job-name={self.status(item)['jobName']}")["items"]
+        return pod
+
+    def release(self, pod: Manifest) -> None:
+        """Let a Pod that runs HOLD finish."""
+        name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+        self.cluster.kubectl("exec", "--namespace", namespace, name, "--", "touch", "/tmp/released")
+
+    def describe(self) -> str:
+        objects = self.kubectl("get", "hqi,jobs,pods,events", "--output=wide")
+        return objects + self.kubectl("get", "seatpool", self.name, "--ignore-not-found", "--output=yaml")
+
+    def remove(self) -> None:
+        self.kubectl("delete", "namespaces,seatpools,freezes", f"-l{OWNER_LABEL}={self.name}", "--wait=false")
+
+    def _owned(self, name: str) -> Manifest:
+        return {"name": name, "labels": {OWNER_LABEL: self.name}}
+
+
+def _usher(kind: str, metadata: Manifest, spec: Manifest) -> Manifest:
+    return {"apiVersion": "usher.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
