@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -43,8 +44,9 @@ class Cluster:
     def kubectl(self, *args: str | Path, stdin: str = "") -> str:
         return run(*self._kubectl, *args, stdin=stdin)
 
-    def controller_logs(self, since: str) -> str:
-        return self._on_controller("logs", "--prefix", "--tail=-1", f"--since-time={since}")
+    def controller_logs(self, since: float) -> str:
+        seconds = math.ceil(time.time() - since)
+        return self._on_controller("logs", "--prefix", "--tail=-1", f"--since={seconds}s")
 
     @contextlib.contextmanager
     def controller_stopped(self) -> Iterator[None]:

@@ -3,9 +3,10 @@
 import contextlib
 import fcntl
 import os
+import re
 import secrets
+import time
 from collections.abc import Generator, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,11 @@ def sandbox(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Sandbo
         sandbox = Sandbox(cluster, f"test-{secrets.token_hex(4)}")
         stack.callback(sandbox.remove)
         sandbox.add_namespace(sandbox.name)
+        began = time.time()
         yield sandbox
+        # The controller retries what is refused, so a gap in its role can hide behind a passing test.
+        log = cluster.controller_logs(began).splitlines()
+        assert not [line for line in log if re.search(r"cannot \w+ resource", line)]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -71,10 +76,9 @@ def pytest_runtest_makereport(
     report = yield
     sandbox = item.funcargs.get("sandbox")
     if call.when == "call" and report.failed and isinstance(sandbox, Sandbox):
-        since = datetime.fromtimestamp(call.start, UTC).isoformat(timespec="seconds")
         try:
             report.sections.append(("sandbox", sandbox.describe()))
-            report.sections.append(("controller log", sandbox.cluster.controller_logs(since)))
+            report.sections.append(("controller log", sandbox.cluster.controller_logs(call.start)))
         except AssertionError as error:
             report.sections.append(("the cluster could not be read", str(error)))
     return report

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from tests.e2e.cluster import Manifest, until
+from tests.e2e.cluster import PATIENCE, Manifest, until
 from tests.e2e.sandbox import Sandbox, shell
 
 AWKWARD = "\"double\" 'single' $(HOME) $(USHER_SEAT) $$ $HOME `id` \\n\r\n로그인을 고쳐 주세요\r\n\n"
@@ -94,3 +94,12 @@ def test_applying_a_finished_item_again_does_not_run_it_again(sandbox: Sandbox) 
     witness = sandbox.wait("witness", phase="Succeeded")
     assert sandbox.status("once") == finished
     assert [job["metadata"]["name"] for job in sandbox.get("jobs")["items"]] == [witness["jobName"]]
+
+
+def test_kubectl_wait_still_works_after_a_finished_item_is_edited(sandbox: Sandbox) -> None:
+    sandbox.submit("edited")
+    sandbox.wait("edited", phase="Succeeded")
+
+    sandbox.submit("edited", priority=5)
+
+    sandbox.kubectl("wait", "hqi/edited", "--for=condition=Succeeded", f"--timeout={PATIENCE}s")
