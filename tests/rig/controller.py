@@ -28,6 +28,7 @@ class Controller:
         self.is_plain = not flags and via is None
         # Inside a Pod, these variables would lead the controller to that Pod's cluster.
         env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling the libraries would dominate each start.
         env["KUBECONFIG"] = str(self._plane.kubeconfig(via and via.url))
         listen = f"--listen=127.0.0.1:{self._port}"
         self.process = Process("usher", "controller", listen, *flags, log=self.log, env=env)
