@@ -16,7 +16,7 @@ source "$(dirname "$0")/lib.sh"
 verb=$1 dir=$2
 shift 2
 [[ $dir == /* ]] || dir=$PWD/$dir
-export KUBECONFIG=$dir/kubeconfig
+use_cluster "$dir"
 # A silent node is NotReady after this many seconds, not 50, so that tests of lost nodes are quick.
 export node_grace=20
 

@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.sh"
 
 (($# == 1)) || usage
 dir=$1
-export KUBECONFIG=$dir/kubeconfig
+use_cluster "$dir"
 
 count_except() { # PHASES; how many of the examples' items are in none of them
   kubectl get --filename "$repo/examples" --no-headers --output custom-columns=:.kind,:.status.phase |

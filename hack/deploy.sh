@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib.sh"
 
 (($# >= 1)) || usage
 dir=$1
-export KUBECONFIG=$dir/kubeconfig
+use_cluster "$dir"
 release=(usher --namespace usher-system)
 
 "$repo/hack/cluster.sh" alive "$dir"

@@ -19,6 +19,10 @@ usage() { # prints the comment at the top of the running script
   exit 2
 }
 
+use_cluster() { # DIR; kubectl and helm then leave ~/.kube alone
+  export KUBECONFIG=$1/kubeconfig KUBECACHEDIR=$1/kubectl-cache
+}
+
 default_backend() {
   if docker info >/dev/null 2>&1; then echo kind; else echo bare; fi
 }

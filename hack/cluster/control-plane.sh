@@ -2,7 +2,7 @@
 # Process 1 of a bare cluster: its network, its control plane and its nodes. Takes the cluster's directory.
 source "$(dirname "$0")/../lib.sh"
 cd "$1"
-export KUBECONFIG=$PWD/kubeconfig.inside
+export KUBECONFIG=$PWD/kubeconfig.inside KUBECACHEDIR=$PWD/kubectl-cache
 
 start() { "$@" >"log/$1" 2>&1 & }
 

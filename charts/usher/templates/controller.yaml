@@ -34,10 +34,6 @@ spec:
             - --job-ttl={{ .Values.controller.jobTTL }}
             - --retry-backoff={{ .Values.controller.retryBackoff }}
             - --log-level={{ .Values.controller.logLevel }}
-          env:
-            # Without it kopf looks up the user's name, and the image's user has none.
-            - name: POD_ID
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
           ports:
             - {name: http, containerPort: 8080}
           startupProbe:
