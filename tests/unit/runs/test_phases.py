@@ -1,0 +1,133 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from tests.unit.world import MS, NOW, ago, ahead, item, job, pod
+from usher.kube.builtin import Cause
+from usher.runs import phases
+from usher.runs.outcome import Sighting
+
+BACKOFF = timedelta(seconds=10)
+JOB = job()
+QUOTA = Cause("FailedCreate", "Error creating: pods is forbidden: exceeded quota: one")
+RUNS = {"running": {"startedAt": ago("30s").isoformat()}}
+
+
+def exited(code, reason="Error", at="5s", message=""):
+    times = {"startedAt": ago("30s").isoformat(), "finishedAt": ago(at).isoformat()}
+    return {"terminated": {"exitCode": code, "reason": reason, "message": message, **times}}
+
+
+def seen(phase, main=None, *, second=None, meta=None, **status):
+    states = {"agent": main, "proxy": second}
+    containers = [{"name": name, "state": state} for name, state in states.items() if state]
+    return Sighting(
+        JOB, pod(of=JOB, meta=meta, status={"phase": phase, "containerStatuses": containers} | status)
+    )
+
+
+def disrupted(reason, at="10s"):
+    stamp = ago(at).isoformat()
+    return [{"type": "DisruptionTarget", "status": "True", "reason": reason, "lastTransitionTime": stamp}]
+
+
+def failed_job(reason):
+    return Sighting(
+        job(status={"conditions": [{"type": "Failed", "status": "True", "reason": reason}]}), None
+    )
+
+
+def advance(sighting, now=NOW, status=None, **spec):
+    shown = {"phase": "Starting", "attempt": 1, "launchedAt": ago("1m").isoformat()} | (status or {})
+    running = item(status=shown, **spec)
+    return phases.advanced(running, running.status, sighting, now, BACKOFF)
+
+
+DELETING = {"deletionTimestamp": ahead("20s").isoformat(), "deletionGracePeriodSeconds": 30}
+INIT_FAILED = [{"name": "clone", "state": exited(3)}]
+ENDS = {
+    "Completed": seen("Succeeded", exited(0)),
+    "NonZeroExit": seen("Failed", exited(1)),
+    "OOMKilled": seen("Failed", exited(137, "OOMKilled")),
+    "InitFailed": seen("Failed", initContainerStatuses=INIT_FAILED),
+    "DeadlineExceeded": seen("Failed", exited(0), reason="DeadlineExceeded"),
+    "JobDeleted": Sighting(None, None),
+    "PodDeleted": seen("Failed", exited(143), meta=DELETING),
+    "Evicted": seen("Failed", reason="Evicted"),
+    "Preempted": seen("Succeeded", exited(0), conditions=disrupted("PreemptionByScheduler")),
+    "NodeLost": seen("Failed", RUNS, conditions=disrupted("DeletionByPodGC")),
+}
+
+
+@pytest.mark.parametrize("reason", ENDS)
+def test_each_end_has_its_own_reason(reason):
+    status = advance(ENDS[reason], disruptionRetries=0)
+    assert (status.phase, status.reason) == ("Succeeded" if reason == "Completed" else "Failed", reason)
+    conditions = {each.type: each.status for each in status.conditions}
+    assert conditions == {"Finished": "True", "Succeeded": str(reason == "Completed")}
+
+
+@pytest.mark.parametrize("reason", sorted(ENDS.keys() - {"Completed"}))
+def test_a_failure_and_a_disruption_draw_on_different_retries(reason):
+    status = advance(ENDS[reason], retries=1, disruptionRetries=1)
+    disruption = reason in ("Evicted", "Preempted", "NodeLost")
+    assert (status.phase, status.retry_at) == ("Queued", ahead("10s"))
+    assert (status.retries_used, status.disruption_retries_used) == (not disruption, disruption)
+
+
+def test_the_job_remembers_an_eviction_whose_pod_has_gone():
+    assert advance(failed_job("PodFailurePolicy")).history[-1].reason == "Evicted"
+    assert advance(failed_job("BackoffLimitExceeded")).reason == "PodDeleted"
+
+
+def test_a_run_that_ended_before_its_eviction_keeps_its_result():
+    late = seen("Succeeded", exited(0, at="20s"), conditions=disrupted("EvictionByEvictionAPI"))
+    assert advance(late).phase == "Succeeded"
+
+
+def test_the_back_off_grows_to_a_ceiling_and_the_history_is_bounded():
+    old = [{"attempt": n, "reason": "x", "message": "", "finishedAt": NOW.isoformat()} for n in range(10, 20)]
+    assert advance(ENDS["NonZeroExit"], status={"attempt": 3}, retries=99).retry_at == ahead("40s")
+    status = advance(ENDS["NonZeroExit"], status={"attempt": 20, "history": old}, retries=99)
+    assert status.retry_at == ahead("640s")
+    assert [each.attempt for each in status.history] == list(range(11, 21))
+
+
+def test_the_result_is_the_main_containers_although_another_lives_on():
+    stopping = advance(seen("Running", exited(0, message="pull/7"), second=RUNS))
+    assert (stopping.phase, stopping.ending.reason) == ("Running", "Completed")
+    stopped = seen("Failed", exited(0, message="pull/7"), second=exited(137), reason="DeadlineExceeded")
+    status = advance(stopped, status=stopping.dump())
+    assert (status.phase, status.result, status.exit_code) == ("Succeeded", "pull/7", 0)
+
+
+def test_a_pod_that_is_about_to_end_by_itself_is_not_stopped():
+    assert advance(seen("Running", exited(0))).ending is None
+
+
+def test_a_bad_image_shows_at_once_and_fails_at_the_start_deadline():
+    pulling = seen("Pending", {"waiting": {"reason": "ErrImagePull", "message": "no such image"}})
+    early = advance(pulling, ahead("9m") - MS)
+    assert (early.phase, early.reason, early.ending) == ("Starting", "ImagePullFailed", None)
+    late = advance(pulling, ahead("9m"))
+    assert (late.ending.reason, "no such image" in late.message) == ("StartDeadlineExceeded", True)
+
+
+def test_a_quota_refusal_queues_again_and_uses_no_retry():
+    stopping = advance(Sighting(JOB, None, QUOTA), ahead("9m"))
+    status = advance(Sighting(None, None), ahead("9m"), stopping.dump())
+    assert (status.phase, status.retries_used, status.disruption_retries_used) == ("Queued", 0, 0)
+    assert status.history[-1].reason == "QuotaExceeded"
+
+
+def test_an_end_waits_until_the_pod_has_stopped():
+    assert advance(seen("Running", RUNS), cancel=True).phase == "Running"
+    assert advance(Sighting(None, None, unconfirmed=True)).phase == "Starting"
+    assert advance(seen("Running", RUNS), ahead("3h")).ending.reason == "DeadlineExceeded"
+
+
+def test_a_silent_node_is_shown_but_ends_nothing():
+    status = advance(replace(seen("Running", RUNS), node_silent=True))
+    assert (status.phase, status.reason, status.ending) == ("Running", "NodeLost", None)
+    assert advance(seen("Running", RUNS), status=status.dump()).reason == "Started"
