@@ -38,7 +38,7 @@ class Controller:
         await self.ready()
 
     async def ready(self):
-        await until(lambda: self.get("/readyz"), lambda reply: reply[0] == 200, what="/readyz")
+        await until(lambda: self.get("/readyz"), lambda reply: reply[0] == 200, what="/readyz", timeout=120)
 
     async def stop(self):
         """Ask it to shut down, and return its exit code."""
