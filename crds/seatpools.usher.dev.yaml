@@ -205,6 +205,47 @@ spec:
                         maxItems: 64
                         type: array
                     type: object
+                  clusters:
+                    description: Other clusters whose runs are counted. Nothing is launched into them.
+                    items:
+                      properties:
+                        name:
+                          description: The universe's name, for messages and metrics.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        kubeconfigSecret:
+                          description: A Secret in Usher's namespace whose key kubeconfig has inline credentials
+                            for the cluster.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      - kubeconfigSecret
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  hold:
+                    description: How long an unreadable cluster stops launches. After that it costs the pool one
+                      slot.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,5}(ms|s|m|h|d)){1,5}$
+                    type: string
+                    default: 4m
+                  alertAfter:
+                    description: How long a cluster's trouble lasts before it is reported, and must be absent to
+                      be forgotten.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,5}(ms|s|m|h|d)){1,5}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                    default: 1h
                 type: object
                 default: {}
               unattributed:
@@ -292,7 +333,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               active:
-                description: The slots in use.
+                description: The runs that count against the limit.
+                type: integer
+              penalty:
+                description: The slots given up for unreadable clusters.
                 type: integer
               queued:
                 description: The items that wait.
@@ -332,6 +376,54 @@ spec:
                   - parent
                   - child
                   - queued
+                  type: object
+                type: array
+              universes:
+                description: Each child cluster, and up to 100 child namespaces, the busiest first.
+                items:
+                  properties:
+                    name:
+                      description: The namespace, or the name that the pool gives the cluster.
+                      type: string
+                    type:
+                      description: What kind of universe it is.
+                      enum:
+                      - Namespace
+                      - Cluster
+                      type: string
+                    state:
+                      description: Connecting, Readable or Unreadable.
+                      enum:
+                      - Connecting
+                      - Readable
+                      - Unreadable
+                      type: string
+                    active:
+                      description: The runs counted in it.
+                      type: integer
+                    message:
+                      description: Why it is unreadable.
+                      type: string
+                    since:
+                      description: When it last became readable, or stopped being so.
+                      format: date-time
+                      type: string
+                    penalty:
+                      description: Whether its hold is over, so that it costs the pool one slot.
+                      type: boolean
+                    troubleSince:
+                      description: The first failure since it last stayed readable for alertAfter.
+                      format: date-time
+                      type: string
+                    heldFor:
+                      description: How much of the hold its earlier outages since then have used.
+                      maxLength: 40
+                      pattern: ^([0-9]{1,5}(ms|s|m|h|d)){1,5}$
+                      type: string
+                  required:
+                  - name
+                  - type
+                  - state
                   type: object
                 type: array
               leader:

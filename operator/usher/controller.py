@@ -12,6 +12,7 @@ from usher.kube.client import ApiError, Client, NotFound
 from usher.kube.events import Events
 from usher.kube.lease import Elector
 from usher.kube.process import Fatal
+from usher.kube.remotes import Remotes
 from usher.kube.watches import Watches
 from usher.kube.work import WorkQueue
 from usher.metrics import Metrics
@@ -78,7 +79,8 @@ class Controller:
         events, measures = Events(self._client), Measures(cache, self._metrics)
         lineup = Lineup(cache)
         waiting = Waiting(cache, lineup, events)
-        admission = Admission(cache, lineup, waiting, self._elector.identity)
+        remotes = Remotes(cache, settings.watch_timeout)
+        admission = Admission(cache, lineup, waiting, remotes, self._elector.identity)
         custodian = Custodian(cache, settings.job_ttl)
         tracker = Tracker(cache, events, settings.retry_backoff)
         tracker.on_launched.append(measures.launched)
@@ -88,6 +90,7 @@ class Controller:
             admission.until_deposed(),
             self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk, Freezes(cache).work),
             self._work(custodian.work, tracker.work, counted=True),
+            remotes.run(),
             events.run(),
         )
 

@@ -27,6 +27,14 @@ POOL_LIMIT = Gauge("usher_pool_limit", "The most runs that the pool may have.", 
 POOL_RUNS = Gauge("usher_pool_runs", "The slots in use.", ["pool"])
 SEAT_CAP = Gauge("usher_seat_cap", "The cap in force.", ["pool", "seat"])
 SEAT_RUNS = Gauge("usher_seat_runs", "The runs that count against the seat.", ["pool", "seat"])
+UNIVERSE_READABLE = Gauge(
+    "usher_universe_readable", "1 if the child cluster is counted.", ["pool", "universe"]
+)
+UNIVERSE_TROUBLE = Gauge(
+    "usher_universe_trouble_seconds",
+    "How long a child cluster has been down or flapping.",
+    ["pool", "universe"],
+)
 QUEUED = Gauge("usher_queued_items", "The items that wait.", ["pool", "seat", "reason"])
 OLDEST = Gauge("usher_oldest_wait_seconds", "The longest current wait.", ["pool", "seat", "reason"])
 

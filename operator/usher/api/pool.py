@@ -1,6 +1,7 @@
 """SeatPool."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -9,6 +10,7 @@ from usher.api.conditions import Conditions
 from usher.api.schema import (
     Count,
     Duration,
+    LongName,
     Model,
     Name,
     Namespace,
@@ -87,9 +89,22 @@ class Selector(Model):
         )
 
 
+class Cluster(Model):
+    name: Name
+    """The universe's name, for messages and metrics."""
+    kubeconfig_secret: LongName
+    """A Secret in Usher's namespace whose key kubeconfig has inline credentials for the cluster."""
+
+
 class ChildUniverses(Model):
     namespace_selector: Selector | None = None
     """Selects namespaces whose items join this queue and whose runs count against it."""
+    clusters: list[Cluster] = Field(default=[], max_length=64, json_schema_extra=keyed_by("name"))
+    """Other clusters whose runs are counted. Nothing is launched into them."""
+    hold: Duration = duration("4m")
+    """How long an unreadable cluster stops launches. After that it costs the pool one slot."""
+    alert_after: PositiveDuration = duration("1h")
+    """How long a cluster's trouble lasts before it is reported, and must be absent to be forgotten."""
 
 
 class Profile(Model):
@@ -150,6 +165,33 @@ class SeatStatus(Model):
     """Why the seat's first item waits."""
 
 
+class UniverseState(StrEnum):
+    CONNECTING = "Connecting"
+    READABLE = "Readable"
+    UNREADABLE = "Unreadable"
+
+
+class UniverseStatus(Model):
+    name: str
+    """The namespace, or the name that the pool gives the cluster."""
+    type: Literal["Namespace", "Cluster"]
+    """What kind of universe it is."""
+    state: UniverseState
+    """Connecting, Readable or Unreadable."""
+    active: int = 0
+    """The runs counted in it."""
+    message: str | None = None
+    """Why it is unreadable."""
+    since: Time | None = None
+    """When it last became readable, or stopped being so."""
+    penalty: bool = False
+    """Whether its hold is over, so that it costs the pool one slot."""
+    trouble_since: Time | None = None
+    """The first failure since it last stayed readable for alertAfter."""
+    held_for: Duration | None = None
+    """How much of the hold its earlier outages since then have used."""
+
+
 class Launch(Model):
     namespace: str
     """The item's namespace."""
@@ -173,13 +215,17 @@ class PoolStatus(Model):
     conditions: Conditions = []
     """Ready says whether the configuration is valid, never whether the work is going well."""
     active: int = 0
-    """The slots in use."""
+    """The runs that count against the limit."""
+    penalty: int = 0
+    """The slots given up for unreadable clusters."""
     queued: int = 0
     """The items that wait."""
     unattributed: int = 0
     """The runs whose seat is empty or unknown."""
     seats: list[SeatStatus] = []
     """Each seat's use."""
+    universes: list[UniverseStatus] = []
+    """Each child cluster, and up to 100 child namespaces, the busiest first."""
     leader: str | None = None
     """The controller process that raised the epoch."""
     epoch: int = 0

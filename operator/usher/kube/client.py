@@ -1,6 +1,7 @@
 """Plain dicts to and from one API server."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
 from http import HTTPStatus
 from typing import Any
@@ -74,6 +75,24 @@ class Client:
     async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Json]:
         return [raw async for page in self.pages(resource, namespace, **selectors) for raw in page["items"]]
 
+    @contextlib.asynccontextmanager
+    async def watch(
+        self, resource: Resource, since: str, seconds: int, **selectors: str
+    ) -> AsyncIterator[AsyncIterator[Json]]:
+        """The events of the next `seconds`. A watch that outlasts them has stalled, and raises."""
+        query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": str(seconds)}
+        options = {"params": query | selectors | {"allowWatchBookmarks": "true"}, "read_bufsize": 2**21}
+        try:
+            async with (
+                asyncio.timeout(seconds * 4 / 3),
+                self._open("GET", resource.path(), **options) as response,
+            ):
+                if not response.ok:
+                    raise refusal(response.status, await response.read())
+                yield (_event(line) async for line in response.content)
+        except (aiohttp.ClientError, TimeoutError) as cause:
+            raise silence(cause) from None
+
     async def create(self, resource: Resource, body: Json, **query: str) -> Json:
         path = resource.path(body["metadata"].get("namespace", ""))
         return await self.request("POST", path, body, query=query)
@@ -136,6 +155,13 @@ async def _read(response: aiohttp.ClientResponse, most: int | None) -> bytearray
         if most and len(payload) > most:
             raise _PageTooLarge
     return payload
+
+
+def _event(line: bytes) -> Json:
+    event = dict(from_json(line))
+    if event["type"] == "ERROR":
+        raise ApiError(event["object"]["message"], event["object"]["code"])
+    return event
 
 
 def refusal(status: int, payload: bytes | bytearray) -> ApiError:

@@ -1,11 +1,12 @@
-"""Finding a cluster and proving who we are. The official client reads the credentials."""
+"""Finding a cluster and proving who we are."""
 
+import base64
 import os
 import ssl
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import aiohttp
 import yaml
@@ -13,7 +14,21 @@ from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, Clie
 from kubernetes import config
 from kubernetes.client import Configuration
 
+from usher.api.resources import Json
+
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_INLINE = {
+    "server",
+    "certificate-authority-data",
+    "insecure-skip-tls-verify",
+    "tls-server-name",
+    "proxy-url",
+    "disable-compression",
+    "extensions",
+    "token",
+    "client-certificate-data",
+    "client-key-data",
+}
 
 
 class LoginError(Exception):
@@ -22,53 +37,107 @@ class LoginError(Exception):
 
 @dataclass(frozen=True)
 class Login:
-    configuration: Any
-    namespace: str
-
-    @property
-    def server(self) -> str:
-        return str(self.configuration.host).rstrip("/")
+    server: str
+    tls: ssl.SSLContext
+    authorization: Callable[[], str | None]  # asked at each request, because tokens are rotated
+    server_name: str | None = None
+    proxy: str | None = None
+    namespace: str = "default"
 
     def session(self, middlewares: Sequence[ClientMiddlewareType] = ()) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=self._tls(), limit=0),
+            connector=aiohttp.TCPConnector(ssl=self.tls, limit=0),
             middlewares=(*middlewares, self._authenticate),
             # Compressing a long list costs the API server more than sending it.
             headers={"User-Agent": "usher", "Accept-Encoding": "identity"},
-            proxy=self.configuration.proxy or None,
+            proxy=self.proxy,
+            timeout=aiohttp.ClientTimeout(),  # each request sets its own
         )
 
-    def _tls(self) -> ssl.SSLContext:
-        settings = self.configuration
-        tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
-        if not settings.verify_ssl:
-            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        if settings.cert_file:
-            tls.load_cert_chain(settings.cert_file, settings.key_file)
-        return tls
-
     async def _authenticate(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-        # Asked each time, because this is when the official client re-reads a rotated token.
-        for setting in self.configuration.auth_settings().values():
-            request.headers["Authorization"] = setting["value"].strip()
-        request.server_hostname = self.configuration.tls_server_name
+        if authorization := self.authorization():
+            request.headers["Authorization"] = authorization.strip()
+        request.server_hostname = self.server_name
         return await send(request)
 
 
 def find(kubeconfig: str | None = None, context: str | None = None) -> Login:
     """As kubectl does: the kubeconfig if there is one, else the Pod's service account."""
-    configuration = Configuration()
+    settings = Configuration()
     kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
-    default = Path("~/.kube/config").expanduser()
+    default = Path(os.path.expanduser("~/.kube/config"))
     try:
         if not kubeconfig and not default.exists() and _SERVICE_ACCOUNT.exists():
-            config.load_incluster_config(configuration)
-            return Login(configuration, (_SERVICE_ACCOUNT / "namespace").read_text().strip())
+            config.load_incluster_config(settings)
+            return _official(settings, (_SERVICE_ACCOUNT / "namespace").read_text().strip())
         kubeconfig = kubeconfig or str(default)
-        config.load_kube_config(kubeconfig, context, configuration, persist_config=False)
+        config.load_kube_config(kubeconfig, context, settings, persist_config=False)
         contexts, current = config.list_kube_config_contexts(kubeconfig)
+        chosen = next((each for each in contexts if each["name"] == context), current)
+        return _official(settings, chosen["context"].get("namespace", "default"))
     except (config.ConfigException, OSError, ValueError, TypeError, yaml.YAMLError) as error:
         cause = " ".join(str(error).split())
         raise LoginError(f"Cannot use the kubeconfig {kubeconfig}: {cause}") from None
-    chosen = next((each for each in contexts if each["name"] == context), current)
-    return Login(configuration, chosen["context"].get("namespace", "default"))
+
+
+def _official(settings: Configuration, namespace: str) -> Login:
+    def authorization() -> str | None:
+        bearer = settings.auth_settings().get("BearerToken")
+        return bearer["value"] if bearer else None
+
+    tls = _trusting(ssl.create_default_context(cafile=settings.ssl_ca_cert), not settings.verify_ssl)
+    if settings.cert_file:
+        tls.load_cert_chain(settings.cert_file, settings.key_file)
+    server = settings.host.rstrip("/")
+    return Login(server, tls, authorization, settings.tls_server_name, settings.proxy or None, namespace)
+
+
+def inline(kubeconfig: bytes) -> Login:
+    """A kubeconfig from a Secret, which may neither run a command nor read a file.
+
+    No error quotes it, because errors go into a status that others can read.
+    """
+    try:
+        document = yaml.safe_load(kubeconfig)
+        context = _named(document, "context", document["current-context"])
+        fields = _named(document, "cluster", context["cluster"]) | _named(document, "user", context["user"])
+        if refused := sorted(key for key, value in fields.items() if value and key not in _INLINE):
+            raise LoginError(
+                f"its kubeconfig uses {', '.join(refused)}, and only inline credentials are taken"
+            )
+        token = fields.get("token")
+        return Login(
+            fields["server"].rstrip("/"),
+            _inline_tls(fields),
+            lambda: token and f"Bearer {token}",
+            fields.get("tls-server-name"),
+            fields.get("proxy-url"),
+        )
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError):
+        raise LoginError("its kubeconfig is not YAML with a current context, a cluster and a user") from None
+    except (ValueError, ssl.SSLError):
+        raise LoginError("its kubeconfig has a certificate or key that cannot be read") from None
+
+
+def _named(document: Json, kind: str, name: str) -> Json:
+    return dict({each["name"]: each[kind] for each in document[f"{kind}s"]}[name])
+
+
+def _inline_tls(fields: Json) -> ssl.SSLContext:
+    authority, certificate, key = (
+        base64.b64decode(fields.get(f"{name}-data") or "")
+        for name in ("certificate-authority", "client-certificate", "client-key")
+    )
+    tls = ssl.create_default_context(cadata=authority.decode() or None)
+    if certificate:
+        with tempfile.NamedTemporaryFile() as pem:  # the ssl module takes these only from a file
+            pem.write(certificate + b"\n" + key)
+            pem.flush()
+            tls.load_cert_chain(pem.name, password="")
+    return _trusting(tls, fields.get("insecure-skip-tls-verify") is True)
+
+
+def _trusting(tls: ssl.SSLContext, anyone: bool) -> ssl.SSLContext:
+    if anyone:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    return tls

@@ -15,8 +15,9 @@ from usher.kube.cache import Cache
 from usher.kube.client import ApiError
 from usher.kube.process import Fatal
 from usher.kube.records import Freeze, Item, Pool
+from usher.kube.remotes import Remotes
 from usher.kube.work import WorkQueue
-from usher.queue import counting, ledger, planner, snapshot
+from usher.queue import ledger, planner, survey
 from usher.queue.counting import Run
 from usher.queue.lineup import Lineup
 from usher.queue.order import Backlog
@@ -44,10 +45,13 @@ class _Claim:
 
 
 class Admission:
-    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, identity: str) -> None:
+    def __init__(
+        self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes, identity: str
+    ) -> None:
         self.work = WorkQueue("pools", self._pass, workers=32)
         self._deposed: asyncio.Queue[Pool] = asyncio.Queue()
         self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, identity
+        self._remotes = remotes
         self._preparation = Preparation(cache, lineup, waiting)
         self._claims: dict[str, _Claim] = {}
         lineup.on_moved.append(lambda item: self.work.add(item.lane.pool))
@@ -55,6 +59,7 @@ class Admission:
         cache.pools.subscribe(self._pool_changed)
         cache.freezes.subscribe(self._freeze_changed)
         cache.namespaces.subscribe(lambda old, new: self._wake_all())
+        remotes.on_change.append(self._wake_all)
         for mirror in cache.essential:
             mirror.on_doubt.append(self._wake_all)
 
@@ -135,19 +140,7 @@ class Admission:
             self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
 
     def _snapshot(self, pool: Pool) -> Snapshot:
-        cache = self._cache
-        children = snapshot.child_namespaces(pool, cache.namespaces.values())
-        selects = pool.spec.child_universes.namespace_selector is not None
-        return Snapshot(
-            pool,
-            self._lineup.backlog,
-            counting.count(pool, children, cache.workloads.occupants(pool.name)),
-            children,
-            [each for each in cache.freezes.values() if each.spec.pool == pool.name],
-            cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
-            self._lineup.refusals[pool.name],
-            self._lineup.parents,
-        )
+        return survey.take(pool, self._cache, self._lineup, self._remotes, times.now())
 
     async def _admit(self, name: str, claim: _Claim) -> datetime | None:
         pool = self._cache.pool(name)
@@ -160,11 +153,10 @@ class Admission:
         if plan.starts:
             await self._launch(view, plan, claim)
             return times.now()
-        wake_at = times.earliest(plan.wake_at, *(wait.until for wait in view.refusals.values()))
         if (rest := claim.written + _FIGURES_SECONDS - time.monotonic()) > 0:
-            return times.earliest(wake_at, now + timedelta(seconds=rest))
+            return times.earliest(plan.wake_at, now + timedelta(seconds=rest))
         await self._write(view, plan, [], claim)
-        return wake_at
+        return plan.wake_at
 
     async def _launch(self, view: Snapshot, plan: Plan, claim: _Claim) -> None:
         pool = view.pool
@@ -204,7 +196,7 @@ class Admission:
     async def _write(self, view: Snapshot, plan: Plan, launches: list[Launch], claim: _Claim) -> None:
         pool, census, now = view.pool, view.census, times.now()
         for launch in launches:
-            universe = launch.namespace if launch.namespace in view.children else None
+            universe = view.universe_of(launch.namespace)
             census.add(Run(launch.seat.lower(), universe, Ref(launch.namespace, launch.item), True))
         status = ledger.admitted(pool, launches, self._settled, now)
         queued = self._lineup.queued[pool.name].copy()

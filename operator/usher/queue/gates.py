@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from usher.api.freeze import FreezePhase
+from usher.api.pool import UniverseState
 from usher.api.reasons import Reason
 from usher.api.text import listing
 from usher.api.times import format_duration, format_time
 from usher.kube.records import Freeze, Item, Lane, Pool
+from usher.queue import universes
 from usher.queue.counting import Census, Run
 from usher.queue.snapshot import Snapshot, Wait
 
@@ -72,6 +74,18 @@ def freeze(turn: Turn, item: Item) -> Wait | None:
     return Wait(Reason.FROZEN, f'Freeze "{found.ref}" holds launches until {end}: {found.spec.reason}', until)
 
 
+def unreadable_universe(turn: Turn, item: Item) -> Wait | None:
+    for each in turn.snapshot.clusters:
+        if each.state != UniverseState.READABLE and not each.penalty:
+            until = universes.hold_ends(each, turn.pool.spec.child_universes)
+            cause = f"cannot be read: {each.message}" if each.message else "has not answered yet"
+            message = (
+                f"Child universe {each.name} {cause}. Launches are held until {format_time(until)} at most."
+            )
+            return Wait(Reason.UNIVERSE_UNREADABLE, message, until)
+    return None
+
+
 def seat_cap(turn: Turn, item: Item) -> Wait | None:
     pool, key = turn.pool, item.lane.seat
     runs, most, seat = turn.census.against(pool, key), cap(pool, key), pool.seats[key]
@@ -86,10 +100,12 @@ def seat_cap(turn: Turn, item: Item) -> Wait | None:
 
 
 def pool_limit(turn: Turn, item: Item) -> Wait | None:
-    runs, limit = turn.census.runs, turn.pool.spec.limit
-    if len(runs) < limit:
+    runs, limit, penalty = turn.census.runs, turn.pool.spec.limit, turn.snapshot.penalty
+    if len(runs) + penalty < limit:
         return None
     use = f'Pool "{turn.pool.name}" has {len(runs)} of {limit} slots in use{_split(runs)}.'
+    if penalty:
+        return Wait(Reason.POOL_LIMIT, f"{use} It gives up {penalty} more for unreadable child universes.")
     return _parents(turn, runs, limit, use) or Wait(Reason.POOL_LIMIT, use)
 
 
@@ -109,7 +125,7 @@ def burst(turn: Turn, item: Item) -> Wait | None:
     return Wait(Reason.BURST_LIMIT, f"{used} The next may start at {format_time(opens)}.", opens)
 
 
-GATES = (count_known, freeze, seat_cap, pool_limit, stagger, burst)
+GATES = (count_known, freeze, unreadable_universe, seat_cap, pool_limit, stagger, burst)
 
 
 def first_refusal(turn: Turn, item: Item) -> Wait | None:

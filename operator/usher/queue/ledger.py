@@ -1,16 +1,19 @@
 """The pool's status: the admission records, and the figures beside them. Pure."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 
 from usher.api.conditions import with_condition
-from usher.api.pool import Launch, PoolStatus, SeatStatus
+from usher.api.pool import Launch, PoolStatus, SeatStatus, UniverseState, UniverseStatus
 from usher.api.reasons import Reason
 from usher.kube.builtin import Job
 from usher.kube.records import Item, Pool
 from usher.queue import gates
 from usher.queue.counting import Census, Run
 from usher.queue.snapshot import Snapshot, Wait
+
+_NAMESPACES_SHOWN = 100  # the status is rewritten at every launch
 
 
 def claimed(status: PoolStatus, leader: str) -> PoolStatus:
@@ -57,7 +60,9 @@ def described(
         active=len(census.runs),
         queued=sum(queued.values()),
         unattributed=len(census.of(None)),
+        penalty=snapshot.penalty,
         seats=seats,
+        universes=_universes(snapshot, census),
         active_namespaces=sorted({run.holder.namespace for run in census.runs if run.ours}),
     )
 
@@ -74,6 +79,15 @@ def _seat(pool: Pool, key: str, census: Census, queued: int, wait: Wait | None) 
         queued=queued,
         reason=wait.reason if wait else None,
     )
+
+
+def _universes(snapshot: Snapshot, census: Census) -> list[UniverseStatus]:
+    runs = Counter(run.universe for run in census.runs)
+    busiest = sorted(snapshot.children, key=lambda name: (-runs[name], name))[:_NAMESPACES_SHOWN]
+    namespaces = [
+        UniverseStatus(name=name, type="Namespace", state=UniverseState.READABLE) for name in busiest
+    ]
+    return [each.but(active=runs[each.name]) for each in (*snapshot.clusters, *namespaces)]
 
 
 def _validity(snapshot: Snapshot) -> tuple[bool, str, str]:

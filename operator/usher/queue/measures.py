@@ -7,6 +7,7 @@ from datetime import datetime
 from usher import metrics
 from usher.api import times
 from usher.api.item import ItemStatus
+from usher.api.pool import UniverseState
 from usher.kube.cache import Cache
 from usher.kube.records import Item, Lane
 from usher.metrics import Metrics, Sample
@@ -42,6 +43,11 @@ class Measures:
             for seat in pool.status.seats:
                 yield metrics.SEAT_CAP, [pool.name, seat.name], seat.cap
                 yield metrics.SEAT_RUNS, [pool.name, seat.name], seat.active
+            for each in pool.status.universes:
+                if each.type == "Cluster":
+                    labels = [pool.name, each.name]
+                    yield metrics.UNIVERSE_READABLE, labels, each.state == UniverseState.READABLE
+                    yield metrics.UNIVERSE_TROUBLE, labels, _seconds(each.trouble_since, times.now())
 
     def _backlog(self) -> Iterator[Sample]:
         now, counts, oldest = (

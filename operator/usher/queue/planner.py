@@ -10,7 +10,7 @@ from usher.api import times
 from usher.api.reasons import Reason
 from usher.api.resources import Ref
 from usher.kube.records import Item, Lane
-from usher.queue import eligibility, gates, order
+from usher.queue import eligibility, gates, order, universes
 from usher.queue.counting import Run
 from usher.queue.gates import Turn
 from usher.queue.snapshot import Snapshot, Wait
@@ -38,7 +38,7 @@ class Plan:
 def plan(snapshot: Snapshot, now: datetime, batch: int = BATCH) -> Plan:
     """Its cost grows with the lanes and the launches, not with the items that wait."""
     pool, turn = snapshot.pool, Turn.first(snapshot, now)
-    result = Plan(wake_at=times.earliest(*(each.spec.next_change(now) for each in snapshot.freezes)))
+    result = Plan(wake_at=_next_change(snapshot, now))
     lanes = _open_lanes(turn, result)
     seats = order.turns(list(pool.seats), (pool.status.last_seat or "").lower())
     rotation = deque(_unadmitted(snapshot, lanes[seat]) for seat in seats if seat in lanes)
@@ -51,11 +51,18 @@ def plan(snapshot: Snapshot, now: datetime, batch: int = BATCH) -> Plan:
             result.hold(item, wait)
             continue
         result.starts.append(Start(item, any(gates.freezes_over(snapshot, item.lane, now))))
-        universe = item.ref.namespace if item.ref.namespace in snapshot.children else None
-        turn.census.add(Run(item.lane.seat, universe, item.ref, True))
+        turn.census.add(Run(item.lane.seat, snapshot.universe_of(item.ref.namespace), item.ref, True))
         turn.launch_times.append(now)
         rotation.append(queue)
     return result
+
+
+def _next_change(snapshot: Snapshot, now: datetime) -> datetime | None:
+    return times.earliest(
+        *(each.spec.next_change(now) for each in snapshot.freezes),
+        *(universes.next_change(each, snapshot.pool.spec.child_universes) for each in snapshot.clusters),
+        *(wait.until for wait in snapshot.refusals.values()),
+    )
 
 
 def _open_lanes(turn: Turn, result: Plan) -> dict[str, list[Lane]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from usher.api.pool import UniverseStatus
 from usher.api.reasons import Reason
 from usher.api.resources import Ref
 from usher.kube.builtin import Namespace
@@ -25,10 +26,18 @@ class Snapshot:
     backlog: Backlog
     census: Census
     children: Set[str] = frozenset()  # child namespaces
+    clusters: Sequence[UniverseStatus] = ()
     freezes: Sequence[Freeze] = ()
     doubt: str | None = None  # why the count may be wrong
     refusals: Mapping[Lane, Wait] = field(default_factory=dict)  # lanes whose Jobs cannot be created
     parents: Container[Ref] = frozenset()  # items that a waiting item names as its parent
+
+    @property
+    def penalty(self) -> int:
+        return sum(each.penalty for each in self.clusters)
+
+    def universe_of(self, namespace: str) -> str | None:
+        return namespace if namespace in self.children else None
 
 
 def child_namespaces(pool: Pool, namespaces: Iterable[Namespace]) -> frozenset[str]:

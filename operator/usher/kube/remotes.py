@@ -1,0 +1,132 @@
+"""Other clusters, watched through kubeconfig Secrets. Readers see a cache, and never wait for one."""
+
+import asyncio
+import base64
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+
+from usher.api.resources import SECRETS, Ref
+from usher.kube import login, process
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError, Client
+from usher.kube.login import LoginError
+from usher.kube.mirror import Mirror
+from usher.kube.workloads import Workloads
+
+log = logging.getLogger(__name__)
+
+_SECRET_POLL = 5  # polling needs only the right to get, which RBAC can narrow to named Secrets
+_AGAIN = 1
+
+
+class Remote:
+    def __init__(self, home: Client, secret: str, timeout: timedelta, changed: Callable[[], None]) -> None:
+        self.workloads: Workloads | None = None  # set while its count is whole
+        self.fault: str | None = None  # with neither, it is still connecting
+        self._home, self._secret, self._changed = home, secret, changed
+        self._timeout = max(1, int(timeout.total_seconds()))
+
+    async def run(self) -> None:
+        while True:
+            try:
+                kubeconfig = await self._kubeconfig()
+                async with Client(login.inline(kubeconfig)) as client:
+                    await process.together(self._follow(Workloads(client)), self._until_rotated(kubeconfig))
+            except Exception as error:
+                # Whatever another cluster sends, it can only make itself unreadable.
+                expected = isinstance(error, ApiError | LoginError)
+                fault = str(error) if expected else "it sent something that cannot be understood"
+                if fault != self.fault:
+                    context = {"secret": self._secret, "cause": fault}
+                    log.warning("Cannot read a child cluster", extra=context, exc_info=not expected)
+                self._show(None, fault)
+                await asyncio.sleep(_AGAIN)
+            else:
+                self._show(None, self.fault)
+
+    def _show(self, workloads: Workloads | None, fault: str | None) -> None:
+        self.workloads, self.fault = workloads, fault
+        self._changed()
+
+    async def _kubeconfig(self) -> bytes:
+        ref = Ref(self._home.login.namespace, self._secret)
+        if (secret := await self._home.get(SECRETS, ref)) is None:
+            raise LoginError(f"there is no Secret {ref}")
+        if "kubeconfig" not in secret.get("data", {}):
+            raise LoginError(f'Secret {ref} has no key "kubeconfig"')
+        return base64.b64decode(secret["data"]["kubeconfig"])
+
+    async def _until_rotated(self, kubeconfig: bytes) -> None:
+        while True:
+            await asyncio.sleep(_SECRET_POLL)
+            try:
+                if await self._kubeconfig() != kubeconfig:
+                    return
+            except ApiError:
+                continue  # trouble at home says nothing of the other cluster
+
+    async def _follow(self, workloads: Workloads) -> None:
+        watching: set[Mirror[Any]] = set()
+
+        async def watch(mirror: Mirror[Any], version: str) -> None:
+            while True:
+                async with mirror.client.watch(
+                    mirror.resource, version, self._timeout, **mirror.selectors
+                ) as events:
+                    mirror.set_fault(None)
+                    watching.add(mirror)
+                    if len(watching) == 2 and not self.workloads:
+                        self._show(workloads, None)
+                    async for event in events:
+                        version = event["object"]["metadata"]["resourceVersion"]
+                        if event["type"] != "BOOKMARK":
+                            mirror.apply(event["type"], event["object"])
+                        if mirror.doubt:
+                            raise ApiError(mirror.doubt)
+
+        jobs_at, pods_at = await workloads.jobs.resync(), await workloads.pods.resync()
+        workloads.on_change(lambda workload: self._changed())
+        try:
+            await process.together(
+                watch(workloads.jobs, jobs_at), watch(workloads.pods, pods_at), workloads.confirmations.run()
+            )
+        except ApiError as error:
+            if error.status != HTTPStatus.GONE:  # which only asks for a new list
+                raise
+
+
+class Remotes:
+    """One connection for each Secret that some pool names."""
+
+    def __init__(self, cache: Cache, timeout: timedelta) -> None:
+        self.on_change: list[Callable[[], None]] = []
+        self._cache, self._timeout = cache, timeout
+        self._running: dict[str, tuple[Remote, asyncio.Task[None]]] = {}
+        self._edited = asyncio.Event()
+        cache.pools.subscribe(
+            lambda old, new: None if old and new and old.spec is new.spec else self._edited.set()
+        )
+
+    def get(self, secret: str) -> Remote | None:
+        return self._running[secret][0] if secret in self._running else None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            while await self._edited.wait():
+                self._edited.clear()
+                pools = self._cache.pools.values()
+                wanted = {
+                    each.kubeconfig_secret for pool in pools for each in pool.spec.child_universes.clusters
+                }
+                for secret in self._running.keys() - wanted:
+                    self._running.pop(secret)[1].cancel()
+                for secret in wanted - self._running.keys():
+                    remote = Remote(self._cache.client, secret, self._timeout, self._changed)
+                    self._running[secret] = remote, group.create_task(remote.run())
+
+    def _changed(self) -> None:
+        for listener in self.on_change:
+            listener()

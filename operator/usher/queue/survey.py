@@ -1,0 +1,45 @@
+"""Takes a pool's snapshot from the caches."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from usher.api.pool import UniverseState, UniverseStatus
+from usher.kube.builtin import Job, Pod
+from usher.kube.cache import Cache
+from usher.kube.records import Pool
+from usher.kube.remotes import Remotes
+from usher.queue import counting, snapshot, universes
+from usher.queue.lineup import Lineup
+from usher.queue.snapshot import Snapshot
+
+
+def take(pool: Pool, cache: Cache, lineup: Lineup, remotes: Remotes, now: datetime) -> Snapshot:
+    children = snapshot.child_namespaces(pool, cache.namespaces.values())
+    selects = pool.spec.child_universes.namespace_selector is not None
+    clusters, elsewhere = _clusters(pool, remotes, now)
+    return Snapshot(
+        pool,
+        lineup.backlog,
+        counting.count(pool, children, cache.workloads.occupants(pool.name), elsewhere),
+        children=children,
+        clusters=clusters,
+        freezes=[each for each in cache.freezes.values() if each.spec.pool == pool.name],
+        doubt=cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
+        refusals=lineup.refusals[pool.name],
+        parents=lineup.parents,
+    )
+
+
+def _clusters(
+    pool: Pool, remotes: Remotes, now: datetime
+) -> tuple[list[UniverseStatus], dict[str, Iterable[Job | Pod]]]:
+    rules, statuses, runs = pool.spec.child_universes, [], dict[str, Iterable[Job | Pod]]()
+    before = {each.name: each for each in pool.status.universes if each.type == "Cluster"}
+    for cluster in rules.clusters:
+        remote = remotes.get(cluster.kubeconfig_secret)
+        fault = remote.fault if remote else None
+        state = UniverseState.UNREADABLE if fault else UniverseState.CONNECTING
+        if remote and remote.workloads:
+            state, runs[cluster.name] = UniverseState.READABLE, remote.workloads.occupants(pool.name)
+        statuses.append(universes.advanced(cluster.name, before.get(cluster.name), state, fault, rules, now))
+    return statuses, runs
