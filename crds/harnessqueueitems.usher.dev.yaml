@@ -328,7 +328,7 @@ spec:
                 description: The run's termination message, or after a failure the end of its log.
                 type: string
               launchedAt:
-                description: When the latest attempt was admitted.
+                description: When the latest attempt was launched.
                 format: date-time
                 type: string
               startedAt:
@@ -385,7 +385,7 @@ spec:
                       description: The main container's exit code.
                       type: integer
                     launchedAt:
-                      description: When it was admitted.
+                      description: When it was launched.
                       format: date-time
                       type: string
                     startedAt:

@@ -49,7 +49,7 @@ class Controller:
     def __init__(self, client: Client, elector: Elector, settings: Settings) -> None:
         self._client, self._elector, self._settings = client, elector, settings
         self._metrics = Metrics()
-        self._cache = Cache(client)
+        self._cache = Cache(client, elector.identity)
         self._watches = Watches(client.login, self._cache.mirrors, settings.watch_timeout)
         self._queues: list[WorkQueue[Any]] = [self._cache.workloads.confirmations]
         self._metrics.sources.append(lambda: [(metrics.LEADER, [], elector.leading())])
@@ -80,7 +80,7 @@ class Controller:
         lineup = Lineup(cache)
         waiting = Waiting(cache, lineup, events)
         remotes = Remotes(cache, settings.watch_timeout)
-        admission = Admission(cache, lineup, waiting, remotes, self._elector.identity)
+        admission = Admission(cache, lineup, waiting, remotes)
         custodian = Custodian(cache, settings.job_ttl)
         tracker = Tracker(cache, events, settings.retry_backoff)
         tracker.on_launched.append(measures.launched)

@@ -161,7 +161,7 @@ class Attempt(Ending):
     exit_code: int | None = None
     """The main container's exit code."""
     launched_at: Time | None = None
-    """When it was admitted."""
+    """When it was launched."""
     started_at: Time | None = None
     """When the main container started."""
     finished_at: Time
@@ -194,7 +194,7 @@ class ItemStatus(Model):
     result: str | None = None
     """The run's termination message, or after a failure the end of its log."""
     launched_at: Time | None = None
-    """When the latest attempt was admitted."""
+    """When the latest attempt was launched."""
     started_at: Time | None = None
     """When its main container started."""
     finished_at: Time | None = None

@@ -52,6 +52,8 @@ class Job(Record):
     created: datetime
     attempt: AttemptOf | None = None
     suspended: bool = False
+    untouched: bool = True  # so a suspended Job has never been released
+    released_at: datetime | None = None
     has_pods: bool = False
     deleting: bool = False
     succeeded: bool = False
@@ -76,6 +78,8 @@ def job(raw: Json, old: Job | None) -> Job:
         created=datetime.fromisoformat(meta["creationTimestamp"]),
         attempt=_attempt(meta),
         suspended=raw["spec"].get("suspend", False),
+        untouched=meta.get("generation", 1) == 1,
+        released_at=times.parse_time(status.get("startTime")),
         has_pods=bool(status.get("active") or status.get("terminating")),
         deleting="deletionTimestamp" in meta,
         succeeded="Complete" in conditions,
@@ -127,9 +131,7 @@ def pod(raw: Json, old: Pod | None) -> Pod:
     sidecars = {each["name"] for each in spec.get("initContainers", ()) if each.get("restartPolicy")}
     main = main_container(raw)["name"]
     init_exits = (_exit(name, state) for name, state in inits.items() if name not in sidecars)
-    deleted_at = times.parse_time(meta.get("deletionTimestamp"))
-    if deleted_at:
-        deleted_at -= timedelta(seconds=meta.get("deletionGracePeriodSeconds", 0))
+    deleted_at = _deleted_at(meta)
     # The condition alone is an intention, which Kubernetes may take back.
     disruption = _conditions(status, "True").get("DisruptionTarget") if deleted_at or not live else None
     return Pod(
@@ -157,6 +159,17 @@ def main_container(template: Json) -> Json:
     containers: list[Json] = template["spec"]["containers"]
     named = (template.get("metadata", {}).get("annotations") or {}).get(labels.DEFAULT_CONTAINER)
     return next((each for each in containers if each.get("name") == named), containers[0])
+
+
+def _deleted_at(meta: Json) -> datetime | None:
+    """The timestamp is when the grace period ends, which may be past any date that Python has."""
+    if "deletionTimestamp" not in meta:
+        return None
+    try:
+        ends = datetime.fromisoformat(meta["deletionTimestamp"])
+        return ends - timedelta(seconds=meta.get("deletionGracePeriodSeconds", 0))
+    except (OverflowError, ValueError):
+        return datetime.fromisoformat(meta["creationTimestamp"])
 
 
 def _conditions(status: Json, value: str) -> dict[str, Json]:

@@ -13,8 +13,8 @@ from usher.kube.workloads import Workloads
 
 
 class Cache:
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, identity: str) -> None:
+        self.client, self.identity = client, identity
         self.pools = Mirror(client, resources.POOLS, records.pool)
         self.freezes = Mirror(client, resources.FREEZES, records.freeze)
         self.items = Mirror(client, resources.ITEMS, records.item)
@@ -24,6 +24,8 @@ class Cache:
         self.obstacles = Mirror(client, resources.EVENTS, builtin.obstacle, fields="type=Warning")
         # The UIDs of items whose suspended Job may exist without the pool recording it yet.
         self.preparing: set[str] = set()
+        # Why an admitted Job could not be released, by the Job's name.
+        self.unreleased: dict[Ref, str] = {}
 
     @property
     def essential(self) -> list[Mirror[Any]]:
@@ -50,10 +52,12 @@ class Cache:
         launch = pool.launches.get(item.uid) if pool else None
         return launch if launch and launch.attempt > item.attempt else None
 
-    def next_job(self, item: Item) -> builtin.Job | None:
+    def next_job_ref(self, item: Item) -> Ref:
         """The Job of the attempt after the one that the item shows."""
-        name = builtin.job_name(item.ref.name, item.uid, item.attempt + 1)
-        job = self.workloads.jobs.get(Ref(item.ref.namespace, name))
+        return Ref(item.ref.namespace, builtin.job_name(item.ref.name, item.uid, item.attempt + 1))
+
+    def next_job(self, item: Item) -> builtin.Job | None:
+        job = self.workloads.jobs.get(self.next_job_ref(item))
         return job if job and job.attempt and job.attempt.item_uid == item.uid else None
 
     def leaving_queue(self, item: Item) -> bool:

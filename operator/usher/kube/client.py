@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -97,9 +97,12 @@ class Client:
         path = resource.path(body["metadata"].get("namespace", ""))
         return await self.request("POST", path, body, query=query)
 
-    async def patch(self, resource: Resource, ref: Ref, body: Json, subresource: str = "") -> Json:
-        path = resource.path(*ref, subresource)
-        return await self.request("PATCH", path, body, content_type="application/merge-patch+json")
+    async def patch(
+        self, resource: Resource, ref: Ref, body: Json | Sequence[Json], subresource: str = ""
+    ) -> Json:
+        """A merge patch, or a JSON patch if it is a list of steps."""
+        content_type = f"application/{'merge' if isinstance(body, dict) else 'json'}-patch+json"
+        return await self.request("PATCH", resource.path(*ref, subresource), body, content_type=content_type)
 
     async def put_status(self, resource: Resource, ref: Ref, version: int, status: Json) -> Json:
         """Replace the status, unless the object has changed since `version`."""
@@ -117,7 +120,7 @@ class Client:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Json | Sequence[Json] | None = None,
         *,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",

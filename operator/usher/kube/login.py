@@ -117,6 +117,8 @@ def inline(kubeconfig: bytes) -> Login:
         raise LoginError("its kubeconfig is not YAML with a current context, a cluster and a user") from None
     except (ValueError, ssl.SSLError):
         raise LoginError("its kubeconfig has a certificate or key that cannot be read") from None
+    except OSError as error:
+        raise LoginError(f"a client certificate needs a writable /tmp: {error}") from None
 
 
 def _named(document: Json, kind: str, name: str) -> Json:

@@ -111,7 +111,7 @@ def item(raw: Json, old: Item | None) -> Item:
         priority=spec.priority,
         skip_stagger=spec.skip_stagger,
         suspend=spec.suspend,
-        cancel=spec.cancel,
+        cancel=spec.cancel or "deletionTimestamp" in meta,  # someone else's finalizer may keep it
         key=spec.key,
         parent=Ref(parent_namespace or ref.namespace, parent) if parent else None,
         invalid=invalid,

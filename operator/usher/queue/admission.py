@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from usher.api import times
 from usher.api.pool import Launch
 from usher.api.resources import Ref
-from usher.kube import builtin
 from usher.kube.builtin import Job, Pod
 from usher.kube.cache import Cache
 from usher.kube.client import ApiError
@@ -40,21 +39,20 @@ class _Claim:
     raised: bool = False
     counted: bool = False  # Jobs and Pods have been listed since the epoch was raised
     sure: bool = False  # no write of ours can still land
+    blind: bool = False  # the last read of the freezes failed
     written: float = 0.0
     preparing: frozenset[str] = frozenset()
 
 
 class Admission:
-    def __init__(
-        self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes, identity: str
-    ) -> None:
+    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes) -> None:
         self.work = WorkQueue("pools", self._pass, workers=32)
         self._deposed: asyncio.Queue[Pool] = asyncio.Queue()
-        self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, identity
+        self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, cache.identity
         self._remotes = remotes
         self._preparation = Preparation(cache, lineup, waiting)
         self._claims: dict[str, _Claim] = {}
-        lineup.on_moved.append(lambda item: self.work.add(item.lane.pool))
+        lineup.on_moved.append(self._item_moved)
         cache.workloads.on_change(self._workload_changed)
         cache.pools.subscribe(self._pool_changed)
         cache.freezes.subscribe(self._freeze_changed)
@@ -66,6 +64,11 @@ class Admission:
     async def until_deposed(self) -> None:
         pool = await self._deposed.get()
         raise Fatal(f"{pool.status.leader} has taken over pool {pool.name}.")
+
+    def _item_moved(self, item: Item) -> None:
+        # Far from the front it can change only the figures, which are in no hurry.
+        far = self._lineup.backlog.ahead_of(item) > planner.BATCH
+        self.work.add(item.lane.pool, _FIGURES_SECONDS if far else 0)
 
     def _workload_changed(self, workload: Job | Pod) -> None:
         self.work.add(workload.charge.pool)
@@ -94,6 +97,8 @@ class Admission:
             return times.now()
         if not self._still_ours(pool, claim):
             return None
+        if claim.blind:
+            self._require_freezes(pool, claim, await self._read_freezes())
         if self._lineup.refusals[name]:
             await self._preparation.reconsider(pool, edited=claim.generation != pool.generation)
         claim.generation = pool.generation
@@ -114,7 +119,8 @@ class Admission:
     async def _claim(self, pool: Pool, claim: _Claim) -> None:
         """Raise the epoch, then count. Raising it also shuts out a write of ours that is still on its way."""
         try:
-            self._show_doubt(pool, "A new leader is still counting the pool's runs.", not claim.counted)
+            if not claim.counted and not claim.raised:
+                self._show_doubt(pool, "A new leader is still counting the pool's runs.")
             if not claim.sure:
                 await self._cache.pools.refresh(pool.ref)
                 fresh = self._cache.pool(pool.name)
@@ -131,13 +137,12 @@ class Admission:
                     await self._cache.items.refresh(Ref(launch.namespace, launch.item))
                 claim.counted = True
         except ApiError as error:
-            self._show_doubt(pool, f"Cannot count the pool's runs: {error}.", True)
+            self._show_doubt(pool, f"Cannot count the pool's runs: {error}.")
             raise
 
-    def _show_doubt(self, pool: Pool, doubt: str, shown: bool) -> None:
-        if shown:
-            blind = replace(self._snapshot(pool), doubt=doubt)
-            self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
+    def _show_doubt(self, pool: Pool, doubt: str) -> None:
+        blind = replace(self._snapshot(pool), doubt=doubt)
+        self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
 
     def _snapshot(self, pool: Pool) -> Snapshot:
         return survey.take(pool, self._cache, self._lineup, self._remotes, times.now())
@@ -165,16 +170,13 @@ class Admission:
         doubt, *jobs = await asyncio.gather(
             self._read_freezes(), *(self._preparation.prepare(pool, start) for start in plan.starts)
         )
-        if doubt:
-            self._prepare_for(claim, frozenset())
-            self._show_doubt(pool, doubt, True)
-            raise ApiError(doubt)
+        self._require_freezes(pool, claim, doubt)
         prepared = {start.item.uid: (start, job) for start, job in zip(plan.starts, jobs, strict=True) if job}
         # Time has passed, so these items pass the gates again. If the pool has changed, the write fails.
         items = [item for start, _ in prepared.values() if (item := self._unchanged(start))]
         view, now = replace(self._snapshot(pool), backlog=Backlog(items)), times.now()
         launches = [
-            _record(pool, start.item, prepared[start.item.uid][1], now)
+            ledger.record(pool, start.item, prepared[start.item.uid][1], now)
             for start in planner.plan(view, now).starts
             if start.no_merge == prepared[start.item.uid][0].no_merge
         ]
@@ -185,6 +187,13 @@ class Admission:
     def _unchanged(self, start: Start) -> Item | None:
         item = self._cache.items.get(start.item.ref)
         return item if item and same_launch(start.item, item) else None
+
+    def _require_freezes(self, pool: Pool, claim: _Claim, doubt: str | None) -> None:
+        claim.blind = bool(doubt)
+        if doubt:
+            self._prepare_for(claim, frozenset())
+            self._show_doubt(pool, doubt)
+            raise ApiError(doubt)
 
     async def _read_freezes(self) -> str | None:
         try:
@@ -198,7 +207,7 @@ class Admission:
         for launch in launches:
             universe = view.universe_of(launch.namespace)
             census.add(Run(launch.seat.lower(), universe, Ref(launch.namespace, launch.item), True))
-        status = ledger.admitted(pool, launches, self._settled, now)
+        status = ledger.admitted(pool, launches, lambda each: survey.settled(each, self._cache), now)
         queued = self._lineup.queued[pool.name].copy()
         queued.subtract(each.seat.lower() for each in status.launches if self._still_queued(each))
         status = ledger.described(status, view, census, queued, plan.seats, now)
@@ -209,13 +218,6 @@ class Admission:
         await self._cache.pools.put_status(pool, status.dump())
         claim.sure, claim.written = True, time.monotonic()
 
-    def _settled(self, launch: Launch) -> bool:
-        workloads = self._cache.workloads
-        job_ref = Ref(launch.namespace, builtin.job_name(launch.item, launch.item_uid, launch.attempt))
-        item = self._cache.items.get(Ref(launch.namespace, launch.item))
-        job = workloads.job(job_ref, launch.job_uid)
-        return ledger.settled(launch, item, job, launch.job_uid in workloads.vanished)
-
     def _still_queued(self, launch: Launch) -> bool:
         item = self._cache.items.get(Ref(launch.namespace, launch.item))
         return bool(item and item.uid == launch.item_uid and item.waiting and item.attempt < launch.attempt)
@@ -224,15 +226,3 @@ class Admission:
         self._cache.preparing -= claim.preparing
         self._cache.preparing |= item_uids
         claim.preparing = item_uids
-
-
-def _record(pool: Pool, item: Item, job_uid: str, now: datetime) -> Launch:
-    return Launch(
-        namespace=item.ref.namespace,
-        item=item.ref.name,
-        item_uid=item.uid,
-        attempt=item.attempt + 1,
-        seat=pool.seats[item.lane.seat].name,
-        job_uid=job_uid,
-        time=now,
-    )

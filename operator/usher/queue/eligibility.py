@@ -51,3 +51,9 @@ def of_lane(lane: Lane, pool: Pool, children: Set[str]) -> Wait | None:
 def _profiles(pool: Pool) -> str:
     names = [each.name for each in pool.spec.profiles]
     return f"Its profiles are {listing(names, most=64)}." if names else "It has no profiles."
+
+
+def gives_up_at(item: Item) -> datetime | None:
+    if item.limits.queue_deadline is None or any(each.started_at for each in item.status.history):
+        return None
+    return item.created + item.limits.queue_deadline

@@ -20,6 +20,18 @@ def claimed(status: PoolStatus, leader: str) -> PoolStatus:
     return status.but(epoch=status.epoch + 1, leader=leader)
 
 
+def record(pool: Pool, item: Item, job_uid: str, now: datetime) -> Launch:
+    return Launch(
+        namespace=item.ref.namespace,
+        item=item.ref.name,
+        item_uid=item.uid,
+        attempt=item.attempt + 1,
+        seat=pool.seats[item.lane.seat].name,
+        job_uid=job_uid,
+        time=now,
+    )
+
+
 def settled(launch: Launch, item: Item | None, job: Job | None, unconfirmed: bool) -> bool:
     """Whether a record may go, because neither the count nor the attempt's number rests on it."""
     if unconfirmed or (job and job.suspended):

@@ -1,8 +1,9 @@
 """Follows the waiting items: which stand in the backlog, and why the others do not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from usher.api import times
 from usher.api.resources import Ref
@@ -13,6 +14,15 @@ from usher.queue import eligibility
 from usher.queue.order import Backlog
 from usher.queue.snapshot import Wait
 
+RECHECK = timedelta(seconds=5)
+
+
+class Parking(NamedTuple):
+    """Holds an item until `wait.until`, and then while `blocked()`. An edit frees it at once."""
+
+    wait: Wait
+    blocked: Callable[[], Awaitable[bool]] | None = None
+
 
 class Lineup:
     def __init__(self, cache: Cache) -> None:
@@ -22,15 +32,21 @@ class Lineup:
         self.refusals = defaultdict[str, dict[Lane, Wait]](dict)  # by pool
         self.heads: dict[str, dict[Ref, Wait]] = {}  # by pool, from its latest plan
         self.on_moved: list[Callable[[Item], None]] = []
-        self.alarms = WorkQueue("back-offs", self._wake, workers=1)
+        self.alarms = WorkQueue("back-offs", self._wake, workers=4)
         self._items = cache.items
         self._keyed = cache.items.index(lambda item: None if item.finished else _key(item))
         self._holders: dict[tuple[str, str], Ref] = {}
-        self._parked: dict[Ref, Wait] = {}
+        self._parked: dict[Ref, Parking] = {}
         cache.items.subscribe(self._changed)
 
     def own_wait(self, item: Item, now: datetime) -> Wait | None:
-        return eligibility.of_item(item, now) or self._parked.get(item.ref)
+        parked = self._parked.get(item.ref)
+        return eligibility.of_item(item, now) or (parked.wait if parked else None)
+
+    def dropping_out(self, item: Item, now: datetime) -> bool:
+        """Whether it is about to end without a launch."""
+        gives_up = eligibility.gives_up_at(item)
+        return bool(item.cancel or self.original(item) or (gives_up and now >= gives_up))
 
     def original(self, item: Item) -> Ref | None:
         """The item that this one duplicates."""
@@ -38,9 +54,8 @@ class Lineup:
         holder = self._holders.get(key) if key else None
         return holder if holder != item.ref else None
 
-    def park(self, ref: Ref, wait: Wait) -> None:
-        """Take an item out of the backlog until `wait.until`, or until its spec changes."""
-        self._parked[ref] = wait
+    def park(self, ref: Ref, parking: Parking) -> None:
+        self._parked[ref] = parking
         self._place(ref)
 
     def _changed(self, old: Item | None, new: Item | None) -> None:
@@ -77,9 +92,10 @@ class Lineup:
         self.backlog.discard(item)
         now = times.now()
         wait = self.own_wait(item, now)
-        if wait and wait.until:
-            self.alarms.add(ref, (wait.until - now).total_seconds())
-        if not (wait or item.cancel or self.original(item)):
+        for alarm in filter(None, (wait and wait.until, eligibility.gives_up_at(item))):
+            if alarm > now or (wait and alarm == wait.until):
+                self.alarms.add(ref, (alarm - now).total_seconds())
+        if not (wait or self.dropping_out(item, now)):
             self.backlog.add(item)
         self._moved(item)
 
@@ -88,8 +104,15 @@ class Lineup:
             listener(item)
 
     async def _wake(self, ref: Ref) -> datetime | None:
-        if (wait := self._parked.get(ref)) and wait.until and wait.until <= times.now():
-            del self._parked[ref]
+        parked = self._parked.get(ref)
+        if parked and parked.wait.until and parked.wait.until <= times.now():
+            blocked = parked.blocked and await parked.blocked()
+            if self._parked.get(ref) is parked:
+                del self._parked[ref]
+                if blocked:
+                    self._parked[ref] = parked._replace(
+                        wait=parked.wait._replace(until=times.now() + RECHECK)
+                    )
         self._place(ref)
         return None
 

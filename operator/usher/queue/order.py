@@ -31,14 +31,17 @@ class Backlog:
     def discard(self, item: Item) -> None:
         lanes = self._pools.get(item.lane.pool, {})
         items = lanes.get(item.lane, [])
-        place = bisect.bisect_left(items, rank(item), key=rank)
+        place = self.ahead_of(item)
         if place < len(items) and items[place].uid == item.uid:
             del items[place]
             if not items:
                 del lanes[item.lane]
 
-    def pools(self) -> list[str]:
-        return list(self._pools)
+    def ahead_of(self, item: Item) -> int:
+        """How many stand before this item in its lane, or would if it were there."""
+        return bisect.bisect_left(
+            self._pools.get(item.lane.pool, {}).get(item.lane, []), rank(item), key=rank
+        )
 
     def lanes(self, pool: str) -> list[Lane]:
         return list(self._pools.get(pool, ()))

@@ -1,17 +1,17 @@
 """The first step of a launch: the attempt's Job, created suspended."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 from http import HTTPStatus
 
 from usher.api import text, times
-from usher.api.item import ItemSpec, Phase
+from usher.api.item import ItemSpec, KeyRef, Phase
 from usher.api.reasons import Reason
 from usher.api.resources import CONFIG_MAPS, JOBS, Json, Ref
 from usher.kube.cache import Cache
 from usher.kube.client import ApiError, Conflict
 from usher.kube.records import Item, Lane, Pool
-from usher.queue.lineup import Lineup
+from usher.queue.lineup import RECHECK, Lineup, Parking
 from usher.queue.planner import Start
 from usher.queue.snapshot import Wait
 from usher.queue.waiting import Waiting
@@ -21,37 +21,35 @@ from usher.runs.job import BadTemplate, Order
 log = logging.getLogger(__name__)
 
 _AGAIN = timedelta(seconds=1)
-_MISSING_INPUT_AGAIN = timedelta(seconds=5)
+_POLICY_AGAIN = timedelta(minutes=1)
 _PROFILE_AGAIN = timedelta(seconds=30)
 _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
-
-
-class _NoInput(Exception):
-    pass
 
 
 class Preparation:
     def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting) -> None:
         self._cache, self._client, self._lineup, self._waiting = cache, cache.client, lineup, waiting
+        self._pauses: dict[Lane, timedelta] = {}
 
     async def prepare(self, pool: Pool, start: Start) -> str | None:
         """Return the Job's UID. If there is none, the next plan will differ from this one."""
-        item = start.item
+        item, began = start.item, times.now()
         try:
-            return await self._prepare(pool, start)
-        except _NoInput as error:
-            self._park(item, Reason.INPUT_NOT_FOUND, str(error), _MISSING_INPUT_AGAIN)
+            job_uid = await self._prepare(pool, start)
         except Conflict as error:
             self._park(item, Reason.JOB_NOT_CREATED, f"Its Job is in the way: {error}", _AGAIN)
         except ApiError as error:
             # The items behind it would fare no better, so the whole lane pauses.
             message = text.clip(f"Its Job could not be created: {error}")
-            self._refuse(item.lane, Wait(Reason.JOB_NOT_CREATED, message, times.now() + _AGAIN))
+            self._pause(item.lane, message, began)
         except Exception as error:
             log.exception("Cannot prepare a launch", extra={"item": str(item.ref)})
             self._park(
                 item, Reason.JOB_NOT_CREATED, f"Usher met an internal error: {error!r}", _PROFILE_AGAIN
             )
+        else:
+            self._pauses.pop(item.lane, None)
+            return job_uid
         return None
 
     async def reconsider(self, pool: Pool, *, edited: bool) -> None:
@@ -77,7 +75,12 @@ class Preparation:
             return None
         spec = ItemSpec.model_validate(raw["spec"])
         seat, no_merge = pool.seats[item.lane.seat].name, spec.no_merge or start.no_merge
-        fits = await self._input_fits_env(item, spec)
+        source, fits = spec.input_from, job.fits_env(spec.input or "")
+        if source:
+            missing, fits = await self._look_up(item.ref.namespace, source.config_map_key_ref)
+            if missing:
+                self._await_input(item.ref, source.config_map_key_ref, missing)
+                return None
         order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits)
         try:
             template = _profile(pool, item.lane) if spec.template is None else spec.template
@@ -105,23 +108,32 @@ class Preparation:
         jobs.put(created)
         return str(created["metadata"]["uid"])
 
-    async def _input_fits_env(self, item: Item, spec: ItemSpec) -> bool:
-        if spec.input_from is None:
-            return job.fits_env(spec.input or "")
-        source = spec.input_from.config_map_key_ref
-        found = await self._client.get(CONFIG_MAPS, Ref(item.ref.namespace, source.name))
+    async def _look_up(self, namespace: str, source: KeyRef) -> tuple[str | None, bool]:
+        """What is missing, if anything, and whether the input fits an environment variable."""
+        found = await self._client.get(CONFIG_MAPS, Ref(namespace, source.name))
         if found is None:
-            raise _NoInput(f'There is no ConfigMap "{source.name}" in namespace {item.ref.namespace}.')
+            return f'There is no ConfigMap "{source.name}" in namespace {namespace}.', False
         texts, binaries = found.get("data", {}), found.get("binaryData", {})
         if source.key not in texts | binaries:
-            raise _NoInput(f'ConfigMap "{source.name}" has no key "{source.key}".')
-        return source.key in texts and job.fits_env(texts[source.key])
+            return f'ConfigMap "{source.name}" has no key "{source.key}".', False
+        return None, source.key in texts and job.fits_env(texts[source.key])
+
+    def _await_input(self, ref: Ref, source: KeyRef, missing: str) -> None:
+        async def unchanged() -> bool:
+            return (await self._look_up(ref.namespace, source))[0] == missing
+
+        self._lineup.park(
+            ref, Parking(Wait(Reason.INPUT_NOT_FOUND, missing, times.now() + RECHECK), unchanged)
+        )
 
     async def _blame(self, pool: Pool, item: Item, words: str) -> None:
         """A mistake in the pool must not fail its items, nor one item's env block a good profile."""
         if item.lane.profile and (fault := await self._profile_fault(pool, item.lane)):
             message = text.clip(f'Profile "{item.lane.profile}" of pool "{pool.name}" is refused: {fault}')
             self._refuse(item.lane, Wait(Reason.PROFILE_INVALID, message, times.now() + _PROFILE_AGAIN))
+        elif _by_policy(words):
+            # The policy may bind every Job, or pass with time. Failing for it could drain the whole queue.
+            self._park(item, Reason.JOB_NOT_CREATED, f"Its Job was refused: {words}", _POLICY_AGAIN)
         else:
             message = text.clip(f"Its Job was refused: {words}")
             await self._waiting.end(item, Phase.FAILED, Reason.INVALID_TEMPLATE, message)
@@ -141,7 +153,14 @@ class Preparation:
         return None
 
     def _park(self, item: Item, reason: Reason, message: str, pause: timedelta) -> None:
-        self._lineup.park(item.ref, Wait(reason, text.clip(message), times.now() + pause))
+        self._lineup.park(item.ref, Parking(Wait(reason, text.clip(message), times.now() + pause)))
+
+    def _pause(self, lane: Lane, message: str, began: datetime) -> None:
+        """For longer each time, and for longer than the failure took, so that other lanes get their turns."""
+        if lane not in self._lineup.refusals[lane.pool]:  # once for a batch
+            longer = max(2 * self._pauses.get(lane, _AGAIN / 4), 4 * (times.now() - began))
+            pause = self._pauses[lane] = min(longer, _POLICY_AGAIN)
+            self._refuse(lane, Wait(Reason.JOB_NOT_CREATED, message, times.now() + pause))
 
     def _refuse(self, lane: Lane, wait: Wait) -> None:
         self._lineup.refusals[lane.pool][lane] = wait
@@ -164,7 +183,8 @@ def _refused(error: Exception) -> bool:
     """Whether the API server, or a policy in it, objects to the Job's content rather than to the moment."""
     if not isinstance(error, ApiError):
         return True
-    denied = error.status == HTTPStatus.FORBIDDEN and (
-        "denied the request" in str(error) or "denied request" in str(error)
-    )
-    return error.status in _REFUSED or denied
+    return error.status in _REFUSED or _by_policy(str(error))
+
+
+def _by_policy(words: str) -> bool:
+    return "denied the request" in words or "denied request" in words

@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from usher.api.pool import UniverseState, UniverseStatus
+from usher.api.pool import Launch, UniverseState, UniverseStatus
+from usher.api.resources import Ref
+from usher.kube import builtin
 from usher.kube.builtin import Job, Pod
 from usher.kube.cache import Cache
 from usher.kube.records import Pool
 from usher.kube.remotes import Remotes
-from usher.queue import counting, snapshot, universes
+from usher.queue import counting, ledger, snapshot, universes
 from usher.queue.lineup import Lineup
 from usher.queue.snapshot import Snapshot
 
@@ -43,3 +45,12 @@ def _clusters(
             state, runs[cluster.name] = UniverseState.READABLE, remote.workloads.occupants(pool.name)
         statuses.append(universes.advanced(cluster.name, before.get(cluster.name), state, fault, rules, now))
     return statuses, runs
+
+
+def settled(launch: Launch, cache: Cache) -> bool:
+    job_ref = Ref(launch.namespace, builtin.job_name(launch.item, launch.item_uid, launch.attempt))
+    item, job = (
+        cache.items.get(Ref(launch.namespace, launch.item)),
+        cache.workloads.job(job_ref, launch.job_uid),
+    )
+    return ledger.settled(launch, item, job, launch.job_uid in cache.workloads.vanished)

@@ -36,7 +36,8 @@ def advanced(
 def hold_ends(status: UniverseStatus, rules: ChildUniverses) -> datetime:
     """The outages of one spell of trouble share one hold, so that flapping cannot renew it."""
     assert status.since
-    return status.since + rules.hold - (status.held_for or timedelta())
+    used = status.held_for if status.state == UniverseState.UNREADABLE else None
+    return status.since + rules.hold - (used or timedelta())
 
 
 def next_change(status: UniverseStatus, rules: ChildUniverses) -> datetime | None:

@@ -1,9 +1,9 @@
 """Writes why each item waits, and ends the items that will never launch."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from usher.api import times
+from usher.api import text, times
 from usher.api.item import Phase
 from usher.api.reasons import Reason
 from usher.api.resources import ITEMS, Ref
@@ -19,6 +19,7 @@ from usher.runs import phases
 
 # Most items that launch at once, and most heads of a moving queue, are spared a write by this delay.
 _SETTLE_SECONDS = 0.5
+_LAUNCH_AGAIN = timedelta(seconds=1)
 
 _NOT_FIRST = Wait(Reason.NOT_FIRST_IN_SEAT, "Other items are ahead of it in its seat.")
 
@@ -58,7 +59,7 @@ class Waiting:
         self._events.post(ITEMS, item, reason, message, warning=phase == Phase.FAILED)
 
     def _moved(self, item: Item) -> None:
-        if item.waiting and (item.cancel or self._lineup.original(item)):
+        if item.waiting and self._lineup.dropping_out(item, times.now()):
             self.urgent.add(item.ref)
         elif item.waiting:
             self.bulk.add(item.ref, _SETTLE_SECONDS)
@@ -92,31 +93,27 @@ class Waiting:
         if item is None or not item.waiting:
             return None
         if item.uid in self._cache.preparing or self._cache.leaving_queue(item):
-            self.bulk.add(ref, 4 * _SETTLE_SECONDS)  # in case the launch is given up
-            return None
-        gives_up = _gives_up_at(item)
+            if cause := self._cache.unreleased.get(self._cache.next_job_ref(item)):
+                message = text.clip(f"It holds a slot, but its Job cannot be started: {cause}")
+                await self._tell(item, Wait(Reason.JOB_NOT_CREATED, message), now)
+            return now + _LAUNCH_AGAIN  # in case the launch is given up
         if item.cancel:
             await self.end(item, Phase.CANCELLED, Reason.CANCELLED, "It was cancelled while it waited.")
         elif original := self._lineup.original(item):
             message = f"Item {original.name} has the same key and has not finished."
             await self.end(item, Phase.CANCELLED, Reason.DUPLICATE, message)
-        elif gives_up and now >= gives_up:
-            message = f"It did not start before its queue deadline. {self._wait(item, now).message}"
+        elif self._lineup.dropping_out(item, now):
+            message = f"It did not start before its queue deadline. {item.message or ''}".strip()
             await self.end(item, Phase.FAILED, Reason.QUEUE_DEADLINE_EXCEEDED, message)
         else:
-            wait = self._wait(item, now)
-            if (item.reason, item.message, item.observed) != (wait.reason, wait.message, item.generation):
-                status = phases.enter(item, item.status, Phase.QUEUED, wait.reason, wait.message, now)
-                await self._cache.items.put_status(item, status.dump())
-            return gives_up
+            await self._tell(item, self._wait(item, now), now)
         return None
+
+    async def _tell(self, item: Item, wait: Wait, now: datetime) -> None:
+        if (item.reason, item.message, item.observed) != (wait.reason, wait.message, item.generation):
+            status = phases.enter(item, item.status, Phase.QUEUED, wait.reason, wait.message, now)
+            await self._cache.items.put_status(item, status.dump())
 
     def _wait(self, item: Item, now: datetime) -> Wait:
         head = self._lineup.heads.get(item.lane.pool, {}).get(item.ref)
         return self._lineup.own_wait(item, now) or self._lane_wait(item.lane) or head or _NOT_FIRST
-
-
-def _gives_up_at(item: Item) -> datetime | None:
-    if item.limits.queue_deadline is None or any(each.started_at for each in item.status.history):
-        return None
-    return item.created + item.limits.queue_deadline

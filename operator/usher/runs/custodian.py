@@ -3,15 +3,15 @@
 from datetime import datetime, timedelta
 
 from usher.api import times
-from usher.api.resources import JOBS, PODS, Ref
+from usher.api.resources import JOBS, PODS, Json, Ref
 from usher.kube import builtin
-from usher.kube.builtin import AttemptOf, Job, Pod
+from usher.kube.builtin import Job, Pod
 from usher.kube.cache import Cache
 from usher.kube.client import ApiError
 from usher.kube.records import Item, Pool
 from usher.kube.work import WorkQueue
 from usher.runs import custody
-from usher.runs.custody import Action, Case
+from usher.runs.custody import Action
 
 _STOP_NOW = 1  # the least activeDeadlineSeconds that a Pod may have
 
@@ -43,28 +43,19 @@ class Custodian:
         for job in self._jobs_of[item]:
             self.work.add(job.ref)
 
-    def _case(self, job: Job, attempt: AttemptOf) -> Case:
-        item, pool = self._cache.items.get(attempt.item), self._cache.pool(job.charge.pool)
-        launch = pool.launches.get(attempt.item_uid) if pool else None
-        return Case(
-            job,
-            attempt.number,
-            item if item and item.uid == attempt.item_uid else None,
-            recorded=bool(launch and launch.job_uid == job.uid),
-            preparing=attempt.item_uid in self._cache.preparing,
-        )
-
     async def _tend(self, ref: Ref) -> datetime | None:
         job = self._jobs.get(ref)
+        if job is None or not job.suspended:
+            self._cache.unreleased.pop(ref, None)
         if job is None or job.attempt is None:
             return None
-        case = self._case(job, job.attempt)
+        case = custody.case(self._cache, job, job.attempt)
         action = custody.decide(case, times.now(), self._job_ttl)
         if case.item is None or action is Action.WITHDRAW:
             # The Job's watch may be ahead of the item's and the pool's.
             await self._cache.items.refresh(job.attempt.item)
             await self._cache.pools.refresh(Ref("", job.charge.pool))
-            action = custody.decide(self._case(job, job.attempt), times.now(), self._job_ttl)
+            action = custody.decide(custody.case(self._cache, job, job.attempt), times.now(), self._job_ttl)
         match action:
             case Action.RELEASE:
                 await self._release(job)
@@ -79,10 +70,15 @@ class Custodian:
         return None
 
     async def _release(self, job: Job) -> None:
-        patch = {"metadata": {"uid": job.uid}, "spec": {"suspend": False}}
+        steps: list[Json] = [
+            {"op": "test", "path": "/metadata/uid", "value": job.uid},
+            {"op": "test", "path": "/metadata/generation", "value": 1},
+            {"op": "replace", "path": "/spec/suspend", "value": False},
+        ]
         try:
-            self._jobs.put(await self._cache.client.patch(JOBS, job.ref, patch))
-        except ApiError:
+            self._jobs.put(await self._cache.client.patch(JOBS, job.ref, steps))
+        except ApiError as error:
+            self._cache.unreleased[job.ref] = str(error)
             await self._jobs.refresh(job.ref)
             raise
 

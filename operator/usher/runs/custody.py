@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from usher.kube.builtin import Job
+from usher.kube.builtin import AttemptOf, Job
+from usher.kube.cache import Cache
 from usher.kube.records import Item
 
 
@@ -24,13 +25,26 @@ class Case:
     preparing: bool  # the pool may be about to
 
 
+def case(cache: Cache, job: Job, attempt: AttemptOf) -> Case:
+    item, pool = cache.items.get(attempt.item), cache.pool(job.charge.pool)
+    launch = pool.launches.get(attempt.item_uid) if pool else None
+    return Case(
+        job,
+        attempt.number,
+        item if item and item.uid == attempt.item_uid else None,
+        recorded=bool(launch and launch.job_uid == job.uid),
+        # Until our epoch is raised, an earlier leader's admission may still land.
+        preparing=attempt.item_uid in cache.preparing or bool(pool and pool.status.leader != cache.identity),
+    )
+
+
 def decide(case: Case, now: datetime, ttl: timedelta) -> Action | datetime | None:
     """What to do, or when to look again."""
     job, item = case.job, case.item
     if job.deleting:
         return None
     if job.suspended:
-        if case.recorded and item and not (item.finished or item.cancel):
+        if case.recorded and job.untouched and item and not (item.finished or item.cancel):
             return Action.RELEASE
         return None if case.preparing and not case.recorded else Action.WITHDRAW
     if item is None:

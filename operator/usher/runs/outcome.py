@@ -76,8 +76,8 @@ def _own_exit(pod: Pod | None) -> Ending | None:
     if pod is None or (end := pod.exit) is None:
         return None
     if pod.disturbed_at and end.time:
-        # Times are in whole seconds. Within one, a success is believed: running it again would cost.
-        if end.time > pod.disturbed_at or (end.time == pod.disturbed_at and end.code):
+        # Times are in whole seconds, and a run that exits with 0 on SIGTERM mostly does so within one.
+        if end.time >= pod.disturbed_at:
             return None
     elif pod.failure and pod.failure.reason:
         return None

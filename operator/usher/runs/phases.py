@@ -5,9 +5,11 @@ from datetime import datetime, timedelta
 from usher.api import text
 from usher.api.conditions import with_condition
 from usher.api.item import FINAL, Attempt, Ending, ItemStatus, Phase
+from usher.api.pool import Launch
 from usher.api.reasons import Reason
 from usher.api.times import format_time
 from usher.kube import builtin
+from usher.kube.builtin import Job
 from usher.kube.records import Item
 from usher.runs import outcome
 from usher.runs.outcome import Sighting
@@ -37,7 +39,19 @@ def enter(
     )
 
 
-def launched(item: Item, job_uid: str, at: datetime, now: datetime) -> ItemStatus:
+def begun(item: Item, launch: Launch | None, job: Job | None, now: datetime) -> ItemStatus | None:
+    """The status of a waiting item, if its next attempt has been launched."""
+    if launch is None:
+        # A released Job has no record if its pool was deleted meanwhile.
+        return _launched(item, job.uid, job.created, now) if job and not job.suspended else None
+    # A recorded Job that has vanished has used up its attempt, so only one still suspended waits.
+    if job and job.uid == launch.job_uid and job.suspended:
+        return None
+    # An outage between the admission and the release must not use up the deadlines.
+    return _launched(item, launch.job_uid, max(launch.time, (job and job.released_at) or now), now)
+
+
+def _launched(item: Item, job_uid: str, at: datetime, now: datetime) -> ItemStatus:
     old, attempt = item.status, item.attempt + 1
     status = ItemStatus(
         attempt=attempt,

@@ -67,15 +67,11 @@ class Tracker:
         return await self._follow(item)
 
     async def _begin(self, item: Item) -> None:
-        launch, job = self._cache.launch(item), self._cache.next_job(item)
-        if launch:
-            # A recorded Job that has vanished has used up its attempt, so only one still suspended waits.
-            if job and job.uid == launch.job_uid and job.suspended:
-                return
-            status = phases.launched(item, launch.job_uid, launch.time, times.now())
-        elif job and not job.suspended:
-            status = phases.launched(item, job.uid, job.created, times.now())  # its pool has been deleted
-        else:
+        launch, job_ref = self._cache.launch(item), self._cache.next_job_ref(item)
+        if launch and not self._workloads.job(job_ref, launch.job_uid):
+            await self._workloads.jobs.refresh(job_ref)  # the pool's watch may be ahead of the Jobs'
+        status = phases.begun(item, launch, self._cache.next_job(item), times.now())
+        if status is None:
             return
         await self._cache.items.put_status(item, status.dump())
         log.info("Launched", extra={"item": str(item.ref), "attempt": status.attempt, "job": status.job_name})

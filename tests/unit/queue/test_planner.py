@@ -158,3 +158,8 @@ def test_a_pass_looks_only_at_the_front_of_the_queue(monkeypatch):
     monkeypatch.setattr(order, "rank", lambda each: looked_at.append(each) or rank(each))
     assert len(planner.plan(snapshot, NOW).starts) == 2
     assert 0 < len(looked_at) < 10
+
+
+def test_a_freeze_until_the_end_of_time_holds():
+    world = pool(TC=1).seeing(freezes=[freeze(until="9999-12-31T23:59:59-08:00")]).queued("TC")
+    assert world.wait().reason == "Frozen"

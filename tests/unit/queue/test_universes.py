@@ -55,3 +55,7 @@ def test_each_cluster_past_its_hold_costs_one_slot():
     world = pool(TC=9).where(limit=3).seeing(clusters=lost).queued("TC", "TC")
     assert len(world.launched()) == 1
     assert "gives up 2" in world.wait().message
+
+
+def test_a_used_up_hold_does_not_let_launches_past_a_reconnection():
+    assert not after((0, DOWN), (5, UP), (6, CONNECTING)).penalty

@@ -17,6 +17,10 @@ def finished(span):
 CASES = {
     "a recorded Job is released": (Case(SUSPENDED, 1, item(), True, False), Action.RELEASE),
     "one that may yet be recorded is left": (Case(SUSPENDED, 1, item(), False, True), None),
+    "but never twice": (
+        Case(job(suspend=True, meta={"generation": 3}), 1, item(), True, False),
+        Action.WITHDRAW,
+    ),
     "a leftover is withdrawn": (Case(SUSPENDED, 1, item(), False, False), Action.WITHDRAW),
     "a cancelled item never starts": (Case(SUSPENDED, 1, item(cancel=True), True, False), Action.WITHDRAW),
     "nor does a deleted one": (Case(SUSPENDED, 1, None, True, False), Action.WITHDRAW),

@@ -131,3 +131,13 @@ def test_a_silent_node_is_shown_but_ends_nothing():
     status = advance(replace(seen("Running", RUNS), node_silent=True))
     assert (status.phase, status.reason, status.ending) == ("Running", "NodeLost", None)
     assert advance(seen("Running", RUNS), status=status.dump()).reason == "Started"
+
+
+def test_exiting_with_0_on_sigterm_is_no_success():
+    drained = seen("Succeeded", exited(0, at="10s"), conditions=disrupted("EvictionByEvictionAPI"))
+    assert advance(drained).history[-1].reason == "Evicted"
+
+
+def test_a_grace_period_past_the_end_of_time_is_still_a_deletion():
+    forever = {"deletionTimestamp": "5195-01-01T00:00:00Z", "deletionGracePeriodSeconds": 10**15}
+    assert advance(seen("Running", RUNS, meta=forever)).ending.reason == "PodDeleted"
