@@ -1,0 +1,152 @@
+"""Promises 1 and 2, over seeded interleavings of leaders, crashes, lost replies and lagging watches."""
+
+import contextlib
+import random
+from collections import Counter
+
+import pytest
+
+from tests.unit.queue.model import POOL, Leader, Refused, Store
+from tests.unit.world import pool
+from usher.api.resources import Ref
+
+CAPS, LIMIT = {"TC": 2, "MK": 1}, 2
+SAFEGUARDS = frozenset({"resourceVersion", "epoch"})
+SEEDS = range(60)
+
+
+class Violation(Exception):
+    pass
+
+
+class Simulation:
+    def __init__(self, seed, safeguards):
+        self.random, self.safeguards = random.Random(seed), safeguards
+        self.store, self.leaders, self.delayed = Store(), [], []
+        self.jobs, self.pods = self.store.objects["jobs"], self.store.objects["pods"]
+        self.started, self.stormy = {}, True
+        self.store.create(
+            "pools", {"metadata": {"name": "default"}, "spec": pool(**CAPS).where(limit=LIMIT).spec}
+        )
+        self.elect()
+
+    def run(self):
+        for _ in range(25):
+            self.submit(self.random.choice(list(CAPS)), self.random.choice((0, 0, 0, 3)))
+            for action in self.random.choices(self.spell(), k=120):
+                self.do(action)
+            self.do(self.random.choice((self.elect, self.crash, self.delete_job, *[lambda: None] * 3)))
+        self.stormy, self.leaders = False, []
+        self.elect()
+        for action in self.actions(self.leaders) * 400:
+            self.do(action)
+            if self.drained():
+                return
+        raise Violation("an item was lost or a slot leaked")
+
+    def submit(self, seat, count):
+        for _ in range(count):
+            metadata = {"name": f"i{next(self.store.versions)}", "namespace": "agents"}
+            self.store.create("items", {"metadata": metadata, "spec": {"seat": seat, "retries": 1}})
+
+    def spell(self):
+        """What may happen for a while, with some leaders paused and some of their watches stalled."""
+        awake = [each for each in self.leaders if self.random.random() < 0.7]
+        return self.actions(awake, lambda: self.random.random() < 0.6)
+
+    def actions(self, leaders, flows=lambda: True):
+        steps = [
+            lambda t=thread, it=each: it.deposed or next(t) for each in leaders for thread in each.threads
+        ]
+        news = [lambda k=kind, it=each: it.hear(k, 8) for each in leaders for kind in each.mirrors if flows()]
+        ends = [self.end_pod] if flows() else []
+        return [*steps, *steps, *news, *ends, self.start_pod, self.finish_job, self.land_late]
+
+    def do(self, action):
+        writes = len(self.store.log["jobs"]) + len(self.store.log["pods"])
+        with contextlib.suppress(Refused):
+            action()
+        if len(self.store.log["jobs"]) + len(self.store.log["pods"]) > writes:
+            self.check()
+
+    def network(self, write):
+        luck = self.random.random() if self.stormy else 1
+        if luck < 0.04:
+            self.delayed.append(write)
+            raise Refused
+        reply = write()
+        if luck < 0.08:
+            raise Refused
+        return reply
+
+    def land_late(self):
+        if self.delayed:
+            self.delayed.pop()()
+
+    def elect(self):
+        """The old leader lives on, as a paused one does."""
+        leader = Leader(f"leader-{next(self.store.versions)}", self.store, self.network, self.safeguards)
+        leader.hear("items", None)
+        self.leaders = [*[each for each in self.leaders if not each.deposed][-1:], leader]
+
+    def crash(self):
+        self.leaders.pop()
+        self.elect()
+
+    def delete_job(self):
+        if self.jobs:
+            self.store.delete("jobs", self.random.choice(list(self.jobs)))
+
+    def released(self):
+        return [each for each in self.jobs.values() if not each["spec"]["suspend"] and "status" not in each]
+
+    def live_pods(self):
+        return [each for each in self.pods.values() if not each["status"]]
+
+    def start_pod(self):
+        for meta in (each["metadata"] for each in self.released()):
+            owned = {"name": meta["uid"], "ownerReferences": [{"kind": "Job", "uid": meta["uid"]}]}
+            if Ref("agents", meta["uid"]) not in self.pods:
+                spec = {"containers": [{"name": "agent"}]}
+                self.store.create("pods", {"metadata": meta | owned, "spec": spec, "status": {}})
+
+    def end_pod(self):
+        if live := self.live_pods():
+            self.store.update("pods", Ref.of(self.random.choice(live)), {"status": {"phase": "Succeeded"}})
+
+    def finish_job(self):
+        for each in self.released():
+            if self.pods.get(Ref("agents", each["metadata"]["uid"]), {}).get("status"):
+                done = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
+                self.store.update("jobs", Ref.of(each), done)
+
+    def check(self):
+        runs = {each["metadata"]["uid"]: each["metadata"]["labels"] for each in self.released()}
+        runs |= {each["metadata"]["name"]: each["metadata"]["labels"] for each in self.live_pods()}
+        use = Counter(labels["usher.dev/seat"] for labels in runs.values())
+        if len(runs) > LIMIT or any(use[seat] > cap for seat, cap in CAPS.items()):
+            raise Violation(f"over a cap: {use}")
+        for uid, labels in runs.items():
+            attempt = labels["usher.dev/item"], labels["usher.dev/attempt"]
+            if self.started.setdefault(attempt, uid) != uid:
+                raise Violation(f"started twice: {attempt}")
+
+    def drained(self):
+        ends = [each.get("status", {}).get("finishedAt") for each in self.store.objects["items"].values()]
+        return (
+            all(ends) and not self.store.objects["pools"][POOL]["status"]["launches"] and not self.released()
+        )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_cap_is_broken_no_attempt_starts_twice_and_every_item_ends(seed):
+    simulation = Simulation(seed, SAFEGUARDS)
+    simulation.run()
+    assert simulation.started
+
+
+@pytest.mark.parametrize("missing", sorted(SAFEGUARDS))
+async def test_without_a_safeguard_the_same_seeds_find_a_violation(missing):
+    with pytest.raises(Violation, match=r"over a cap|started twice"):  # noqa: PT012
+        for seed in SEEDS:
+            Simulation(seed, SAFEGUARDS - {missing}).run()
