@@ -1,7 +1,8 @@
 """Plain dicts to and from one API server."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+import contextlib
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -74,13 +75,34 @@ class Client:
     async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Json]:
         return [raw async for page in self.pages(resource, namespace, **selectors) for raw in page["items"]]
 
+    @contextlib.asynccontextmanager
+    async def watch(
+        self, resource: Resource, since: str, seconds: int, **selectors: str
+    ) -> AsyncIterator[AsyncIterator[Json]]:
+        """The events of the next `seconds`. A watch that outlasts them has stalled, and raises."""
+        query = {"watch": "true", "resourceVersion": since, "timeoutSeconds": str(seconds)}
+        options = {"params": query | selectors | {"allowWatchBookmarks": "true"}, "read_bufsize": 2**21}
+        try:
+            async with (
+                asyncio.timeout(seconds * 4 / 3),
+                self._open("GET", resource.path(), **options) as response,
+            ):
+                if not response.ok:
+                    raise refusal(response.status, await response.read())
+                yield (_event(line) async for line in response.content)
+        except (aiohttp.ClientError, TimeoutError) as cause:
+            raise silence(cause) from None
+
     async def create(self, resource: Resource, body: Json, **query: str) -> Json:
         path = resource.path(body["metadata"].get("namespace", ""))
         return await self.request("POST", path, body, query=query)
 
-    async def patch(self, resource: Resource, ref: Ref, body: Json, subresource: str = "") -> Json:
-        path = resource.path(*ref, subresource)
-        return await self.request("PATCH", path, body, content_type="application/merge-patch+json")
+    async def patch(
+        self, resource: Resource, ref: Ref, body: Json | Sequence[Json], subresource: str = ""
+    ) -> Json:
+        """A merge patch, or a JSON patch if it is a list of steps."""
+        content_type = f"application/{'merge' if isinstance(body, dict) else 'json'}-patch+json"
+        return await self.request("PATCH", resource.path(*ref, subresource), body, content_type=content_type)
 
     async def put_status(self, resource: Resource, ref: Ref, version: int, status: Json) -> Json:
         """Replace the status, unless the object has changed since `version`."""
@@ -98,7 +120,7 @@ class Client:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Json | Sequence[Json] | None = None,
         *,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
@@ -136,6 +158,13 @@ async def _read(response: aiohttp.ClientResponse, most: int | None) -> bytearray
         if most and len(payload) > most:
             raise _PageTooLarge
     return payload
+
+
+def _event(line: bytes) -> Json:
+    event = dict(from_json(line))
+    if event["type"] == "ERROR":
+        raise ApiError(event["object"]["message"], event["object"]["code"])
+    return event
 
 
 def refusal(status: int, payload: bytes | bytearray) -> ApiError:

@@ -9,14 +9,14 @@ from datetime import datetime, timedelta
 from usher.api import times
 from usher.api.pool import Launch
 from usher.api.resources import Ref
-from usher.kube import builtin
 from usher.kube.builtin import Job, Pod
 from usher.kube.cache import Cache
 from usher.kube.client import ApiError
 from usher.kube.process import Fatal
 from usher.kube.records import Freeze, Item, Pool
+from usher.kube.remotes import Remotes
 from usher.kube.work import WorkQueue
-from usher.queue import counting, ledger, planner, snapshot
+from usher.queue import ledger, planner, survey
 from usher.queue.counting import Run
 from usher.queue.lineup import Lineup
 from usher.queue.order import Backlog
@@ -39,28 +39,36 @@ class _Claim:
     raised: bool = False
     counted: bool = False  # Jobs and Pods have been listed since the epoch was raised
     sure: bool = False  # no write of ours can still land
+    blind: bool = False  # the last read of the freezes failed
     written: float = 0.0
     preparing: frozenset[str] = frozenset()
 
 
 class Admission:
-    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, identity: str) -> None:
+    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes) -> None:
         self.work = WorkQueue("pools", self._pass, workers=32)
         self._deposed: asyncio.Queue[Pool] = asyncio.Queue()
-        self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, identity
+        self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, cache.identity
+        self._remotes = remotes
         self._preparation = Preparation(cache, lineup, waiting)
         self._claims: dict[str, _Claim] = {}
-        lineup.on_moved.append(lambda item: self.work.add(item.lane.pool))
+        lineup.on_moved.append(self._item_moved)
         cache.workloads.on_change(self._workload_changed)
         cache.pools.subscribe(self._pool_changed)
         cache.freezes.subscribe(self._freeze_changed)
         cache.namespaces.subscribe(lambda old, new: self._wake_all())
+        remotes.on_change.append(self._wake_all)
         for mirror in cache.essential:
             mirror.on_doubt.append(self._wake_all)
 
     async def until_deposed(self) -> None:
         pool = await self._deposed.get()
         raise Fatal(f"{pool.status.leader} has taken over pool {pool.name}.")
+
+    def _item_moved(self, item: Item) -> None:
+        # Far from the front it can change only the figures, which are in no hurry.
+        far = self._lineup.backlog.ahead_of(item) > planner.BATCH
+        self.work.add(item.lane.pool, _FIGURES_SECONDS if far else 0)
 
     def _workload_changed(self, workload: Job | Pod) -> None:
         self.work.add(workload.charge.pool)
@@ -89,6 +97,8 @@ class Admission:
             return times.now()
         if not self._still_ours(pool, claim):
             return None
+        if claim.blind:
+            self._require_freezes(pool, claim, await self._read_freezes())
         if self._lineup.refusals[name]:
             await self._preparation.reconsider(pool, edited=claim.generation != pool.generation)
         claim.generation = pool.generation
@@ -109,7 +119,8 @@ class Admission:
     async def _claim(self, pool: Pool, claim: _Claim) -> None:
         """Raise the epoch, then count. Raising it also shuts out a write of ours that is still on its way."""
         try:
-            self._show_doubt(pool, "A new leader is still counting the pool's runs.", not claim.counted)
+            if not claim.counted and not claim.raised:
+                self._show_doubt(pool, "A new leader is still counting the pool's runs.")
             if not claim.sure:
                 await self._cache.pools.refresh(pool.ref)
                 fresh = self._cache.pool(pool.name)
@@ -126,28 +137,15 @@ class Admission:
                     await self._cache.items.refresh(Ref(launch.namespace, launch.item))
                 claim.counted = True
         except ApiError as error:
-            self._show_doubt(pool, f"Cannot count the pool's runs: {error}.", True)
+            self._show_doubt(pool, f"Cannot count the pool's runs: {error}.")
             raise
 
-    def _show_doubt(self, pool: Pool, doubt: str, shown: bool) -> None:
-        if shown:
-            blind = replace(self._snapshot(pool), doubt=doubt)
-            self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
+    def _show_doubt(self, pool: Pool, doubt: str) -> None:
+        blind = replace(self._snapshot(pool), doubt=doubt)
+        self._waiting.publish(pool.name, planner.plan(blind, times.now()).heads)
 
     def _snapshot(self, pool: Pool) -> Snapshot:
-        cache = self._cache
-        children = snapshot.child_namespaces(pool, cache.namespaces.values())
-        selects = pool.spec.child_universes.namespace_selector is not None
-        return Snapshot(
-            pool,
-            self._lineup.backlog,
-            counting.count(pool, children, cache.workloads.occupants(pool.name)),
-            children,
-            [each for each in cache.freezes.values() if each.spec.pool == pool.name],
-            cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
-            self._lineup.refusals[pool.name],
-            self._lineup.parents,
-        )
+        return survey.take(pool, self._cache, self._lineup, self._remotes, times.now())
 
     async def _admit(self, name: str, claim: _Claim) -> datetime | None:
         pool = self._cache.pool(name)
@@ -160,11 +158,10 @@ class Admission:
         if plan.starts:
             await self._launch(view, plan, claim)
             return times.now()
-        wake_at = times.earliest(plan.wake_at, *(wait.until for wait in view.refusals.values()))
         if (rest := claim.written + _FIGURES_SECONDS - time.monotonic()) > 0:
-            return times.earliest(wake_at, now + timedelta(seconds=rest))
+            return times.earliest(plan.wake_at, now + timedelta(seconds=rest))
         await self._write(view, plan, [], claim)
-        return wake_at
+        return plan.wake_at
 
     async def _launch(self, view: Snapshot, plan: Plan, claim: _Claim) -> None:
         pool = view.pool
@@ -173,16 +170,13 @@ class Admission:
         doubt, *jobs = await asyncio.gather(
             self._read_freezes(), *(self._preparation.prepare(pool, start) for start in plan.starts)
         )
-        if doubt:
-            self._prepare_for(claim, frozenset())
-            self._show_doubt(pool, doubt, True)
-            raise ApiError(doubt)
+        self._require_freezes(pool, claim, doubt)
         prepared = {start.item.uid: (start, job) for start, job in zip(plan.starts, jobs, strict=True) if job}
         # Time has passed, so these items pass the gates again. If the pool has changed, the write fails.
         items = [item for start, _ in prepared.values() if (item := self._unchanged(start))]
         view, now = replace(self._snapshot(pool), backlog=Backlog(items)), times.now()
         launches = [
-            _record(pool, start.item, prepared[start.item.uid][1], now)
+            ledger.record(pool, start.item, prepared[start.item.uid][1], now)
             for start in planner.plan(view, now).starts
             if start.no_merge == prepared[start.item.uid][0].no_merge
         ]
@@ -194,6 +188,13 @@ class Admission:
         item = self._cache.items.get(start.item.ref)
         return item if item and same_launch(start.item, item) else None
 
+    def _require_freezes(self, pool: Pool, claim: _Claim, doubt: str | None) -> None:
+        claim.blind = bool(doubt)
+        if doubt:
+            self._prepare_for(claim, frozenset())
+            self._show_doubt(pool, doubt)
+            raise ApiError(doubt)
+
     async def _read_freezes(self) -> str | None:
         try:
             await self._cache.freezes.resync()
@@ -204,9 +205,9 @@ class Admission:
     async def _write(self, view: Snapshot, plan: Plan, launches: list[Launch], claim: _Claim) -> None:
         pool, census, now = view.pool, view.census, times.now()
         for launch in launches:
-            universe = launch.namespace if launch.namespace in view.children else None
+            universe = view.universe_of(launch.namespace)
             census.add(Run(launch.seat.lower(), universe, Ref(launch.namespace, launch.item), True))
-        status = ledger.admitted(pool, launches, self._settled, now)
+        status = ledger.admitted(pool, launches, lambda each: survey.settled(each, self._cache), now)
         queued = self._lineup.queued[pool.name].copy()
         queued.subtract(each.seat.lower() for each in status.launches if self._still_queued(each))
         status = ledger.described(status, view, census, queued, plan.seats, now)
@@ -217,13 +218,6 @@ class Admission:
         await self._cache.pools.put_status(pool, status.dump())
         claim.sure, claim.written = True, time.monotonic()
 
-    def _settled(self, launch: Launch) -> bool:
-        workloads = self._cache.workloads
-        job_ref = Ref(launch.namespace, builtin.job_name(launch.item, launch.item_uid, launch.attempt))
-        item = self._cache.items.get(Ref(launch.namespace, launch.item))
-        job = workloads.job(job_ref, launch.job_uid)
-        return ledger.settled(launch, item, job, launch.job_uid in workloads.vanished)
-
     def _still_queued(self, launch: Launch) -> bool:
         item = self._cache.items.get(Ref(launch.namespace, launch.item))
         return bool(item and item.uid == launch.item_uid and item.waiting and item.attempt < launch.attempt)
@@ -232,15 +226,3 @@ class Admission:
         self._cache.preparing -= claim.preparing
         self._cache.preparing |= item_uids
         claim.preparing = item_uids
-
-
-def _record(pool: Pool, item: Item, job_uid: str, now: datetime) -> Launch:
-    return Launch(
-        namespace=item.ref.namespace,
-        item=item.ref.name,
-        item_uid=item.uid,
-        attempt=item.attempt + 1,
-        seat=pool.seats[item.lane.seat].name,
-        job_uid=job_uid,
-        time=now,
-    )
