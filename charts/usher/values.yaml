@@ -7,7 +7,7 @@ image:
 imagePullSecrets: []
 
 # One replica leads, and any others stand by.
-replicas: 1
+replicas: 2
 podAnnotations: {}
 resources:
   requests: {cpu: 100m, memory: 256Mi}
@@ -18,6 +18,15 @@ controller:
   # The wait before an item's second attempt. It grows with each further one.
   retryBackoff: 10s
   logLevel: info
+  # Secrets in this namespace that hold the kubeconfigs of child clusters, for pools that you create
+  # yourself. The controller can read only these, and those that `pool` names.
+  kubeconfigSecrets: []
+
+# The alerts in files/alerts.yaml, as a PrometheusRule. This needs the Prometheus Operator's CRDs.
+prometheusRule:
+  enabled: false
+  # What your Prometheus's ruleSelector asks for.
+  labels: {}
 
 # A SeatPool to start with. Every key but `create` and `name` is part of its spec, which
 # `kubectl explain seatpool.spec` describes. A list that you set replaces the whole list here.

@@ -16,6 +16,17 @@ app.kubernetes.io/component: controller
 {{ .Release.Name }}-controller
 {{- end }}
 
+{{/* The Secrets through which child clusters are reached, as a JSON list. */}}
+{{- define "usher.kubeconfigSecrets" -}}
+{{- $names := .Values.controller.kubeconfigSecrets | default list }}
+{{- if .Values.pool.create }}
+{{- range (.Values.pool.childUniverses).clusters }}
+{{- $names = append $names .kubeconfigSecret }}
+{{- end }}
+{{- end }}
+{{- $names | compact | uniq | toJson }}
+{{- end }}
+
 {{- define "usher.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end }}

@@ -67,6 +67,13 @@ rules:
     resources: [leases]
     resourceNames: [usher]
     verbs: [get, update]
+  {{- /* A rule with no names would cover every Secret. */}}
+  {{- with include "usher.kubeconfigSecrets" . | fromJsonArray }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

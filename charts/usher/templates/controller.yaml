@@ -6,6 +6,10 @@ metadata:
   labels: {{- include "usher.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # An old Pod goes only once a new one is ready, so the leader always has a warm standby to hand over to.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
   selector:
     matchLabels: {{- include "usher.controllerSelector" . | nindent 6 }}
   template:
@@ -24,6 +28,18 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "usher.controllerSelector" . | nindent 14 }}
+          # The Pods that an upgrade is about to remove do not count.
+          matchLabelKeys: [pod-template-hash]
+      volumes:
+        # A child cluster's client key passes through a file here, and must not reach a disk.
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 8Mi}
       containers:
         - name: controller
           image: {{ include "usher.image" . | quote }}
@@ -47,6 +63,8 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
