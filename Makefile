@@ -9,7 +9,7 @@ VENV := .venv/.installed
 DEMO := .local/demo
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: help demo down test lint test-unit test-integration test-e2e crds pins image tools node-tools
+.PHONY: help demo down test lint test-unit test-integration test-e2e soak crds pins image tools node-tools
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -23,12 +23,13 @@ down: ## Remove the demo's cluster
 
 test: lint test-unit test-integration test-e2e ## Run every check and every test
 
-lint: tools ## Check style, types, layers, the chart and the generated CRDs
+lint: tools ## Check style, types, layers, the chart, its alerts and the generated CRDs
 	ruff check .
 	ruff format --check .
 	mypy
 	lint-imports
 	helm lint --strict charts/usher
+	promtool test rules tests/alerts/*.yaml
 	usher crds --check crds
 
 test-unit: $(VENV) ## Test the rules, with no cluster
@@ -41,6 +42,9 @@ test-integration: tools ## Test the controller against a real API server
 test-e2e: image ## Test the chart on real nodes
 	pytest tests/e2e -n 4 $(ARGS)
 
+soak: tools ## Check the promises under random faults; ARGS=--help lists the options
+	python -m tests.soak $(ARGS)
+
 crds: $(VENV) ## Generate crds/ from the models
 	usher crds --output-dir crds
 
@@ -51,7 +55,7 @@ pins: $(VENV) ## Bring requirements*.txt in line with pyproject.toml; ARGS=--upg
 image: node-tools ## Build the controller's image
 	@hack/image.sh usher
 
-tools: $(VENV) ## Set up .venv, and link kubectl, helm and a control plane into .local/bin
+tools: $(VENV) ## Set up .venv, and link kubectl, helm, a control plane and Prometheus into .local/bin
 	@hack/tools.sh control-plane
 
 node-tools: tools

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Fetches the programs that the tests and the demo run into the cache, and links them into .local/bin.
 #
-#   tools.sh control-plane    kubectl, helm, etcd and the Kubernetes servers
+#   tools.sh control-plane    kubectl, helm, etcd, the Kubernetes servers, prometheus and promtool
 #   tools.sh nodes            what it takes to build an image and run Pods
 source "$(dirname "$0")/lib.sh"
 
@@ -58,10 +58,11 @@ control-plane)
   from_conda "kubernetes-server=$kubernetes_version" kube-apiserver kube-controller-manager kube-scheduler
   from_conda kubernetes-helm=4.2.0 helm
   if has_apt; then
-    unpack_debian etcd-server
-    link "$unpacked/usr/bin/etcd"
+    unpack_debian etcd-server prometheus
+    link "$unpacked"/usr/bin/{etcd,prometheus,promtool}
   else
     from_conda etcd=3.4.16 etcd
+    from_conda prometheus=2.34.0 prometheus promtool
   fi
   ;;
 nodes)
