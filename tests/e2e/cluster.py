@@ -23,11 +23,11 @@ def run(*command: str | Path, stdin: str = "") -> str:
     return done.stdout
 
 
-def until(holds: Callable[[], object], what: str) -> None:
+def until(holds: Callable[[], object], what: str, every: float = 0.5) -> None:
     deadline = time.monotonic() + PATIENCE
     while not holds():
         assert time.monotonic() < deadline, f"Waited {PATIENCE} s in vain until {what}."
-        time.sleep(0.5)
+        time.sleep(every)
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Cluster:
         seconds = math.ceil(time.time() - since)
         return self._on_controller("logs", "--prefix", "--tail=-1", f"--since={seconds}s")
 
+    def controllers(self) -> list[Manifest]:
+        return json.loads(self._on_controller("get", "pods", "--output=json"))["items"]
+
     @contextlib.contextmanager
     def controller_stopped(self) -> Iterator[None]:
         """Only for tests that use the `alone` fixture."""
@@ -60,6 +63,16 @@ class Cluster:
         finally:
             self.kubectl(*scale, f"--replicas={replicas}")
             self.kubectl("rollout", "status", *scale[1:], f"--timeout={PATIENCE}s")
+
+    @contextlib.contextmanager
+    def node_silent(self, node: str) -> Iterator[None]:
+        """Only for tests that use the `alone` fixture. The node's containers go on."""
+        self.do("stop-kubelet", node)
+        try:
+            yield
+        finally:
+            self.do("resume-kubelet", node)
+            self.kubectl("wait", f"node/{node}", "--for=condition=Ready", f"--timeout={PATIENCE}s")
 
     @contextlib.contextmanager
     def watch(self, path: str, log: Path) -> Iterator[Callable[[], list[Manifest]]]:

@@ -16,13 +16,24 @@ ENDS = ("Succeeded", "Failed", "Cancelled")
 # A script that runs until Sandbox.release. It outlasts SIGTERM, as a run that is slow to stop would.
 # The last second lets the `kubectl exec` that released it return before the container ends.
 HOLD = "until [ -e /tmp/released ]; do sleep 0.2; done; sleep 1"
+# A script that runs until it is told to stop, and then claims success.
+OBEDIENT = "trap 'exit 0' TERM; echo at work; sleep 3600 & wait"
 
 
-def shell(script: str, **pod_spec: Any) -> Manifest:
-    """A Pod template that runs a script."""
+def container(name: str, script: str, **fields: Any) -> Manifest:
     # Kubernetes would expand `$(NAME)` and `$$` in a command.
     command = ["sh", "-ec", script.replace("$", "$$")]
-    return {"spec": {"containers": [{"name": "main", "image": "busybox:1", "command": command}], **pod_spec}}
+    return {"name": name, "image": "busybox:1", "command": command, **fields}
+
+
+def shell(script: str, main: Manifest | None = None, **pod_spec: Any) -> Manifest:
+    """A Pod template that runs a script. `main` has further fields for its container."""
+    return {"spec": {"containers": [container("main", script, **main or {})], **pod_spec}}
+
+
+def ends(status: Manifest) -> list[str]:
+    """How each attempt ended."""
+    return [attempt["reason"] for attempt in status.get("history", ())]
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,9 @@ class Sandbox:
         defaults = {"pool": self.name, "seat": "TC", "input": "Do the work."}
         self.apply(_usher("HarnessQueueItem", {"name": name, "namespace": self.name}, defaults | spec))
 
+    def edit(self, item: str, **spec: Any) -> None:
+        self.kubectl("patch", "hqi", item, "--type=merge", "--patch", json.dumps({"spec": spec}))
+
     def apply_examples(self, *files: Path) -> list[str]:
         """Apply files from examples/, moved into this sandbox. Returns the names of their items."""
         manifests = [manifest for file in files for manifest in yaml.safe_load_all(file.read_text())]
@@ -93,6 +107,15 @@ class Sandbox:
         """The Pod of the item's latest attempt."""
         (pod,) = self.get("pods", f"--selector=job-name={self.status(item)['jobName']}")["items"]
         return pod
+
+    def logs(self, item: str) -> str:
+        return self.kubectl("logs", f"--selector=usher.dev/item={item}", "--tail=-1")
+
+    def at_work(self, item: str) -> Manifest:
+        """Wait until an item that runs OBEDIENT is ready for its signal, and return its Pod."""
+        self.wait(item, phase="Running")
+        until(lambda: self.logs(item), f"{item} is at work")
+        return self.pod(item)
 
     def release(self, pod: Manifest) -> None:
         """Let a Pod that runs HOLD finish."""

@@ -1,30 +1,13 @@
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from tests.e2e.cluster import REPO, Manifest, until
+from tests.e2e.cluster import REPO, until
+from tests.e2e.pods import succeeded, usage
 from tests.e2e.sandbox import HOLD, OWNER_LABEL, Sandbox, shell
-
-
-def usage(pod_events: list[Manifest]) -> Iterator[Counter[str]]:
-    """Each seat's live Pods, after every event."""
-    live: dict[str, str] = {}
-    for event in pod_events:
-        metadata, phase = event["object"]["metadata"], event["object"]["status"]["phase"]
-        if event["type"] == "DELETED" or phase in ("Succeeded", "Failed"):
-            live.pop(metadata["uid"], None)
-        else:
-            live[metadata["uid"]] = metadata["labels"]["usher.dev/seat"].upper()
-        yield Counter(live.values())
-
-
-def succeeded(pod_events: list[Manifest]) -> set[str]:
-    pods = [event["object"] for event in pod_events]
-    return {pod["metadata"]["uid"] for pod in pods if pod["status"]["phase"] == "Succeeded"}
 
 
 def test_twenty_items_run_once_each_within_their_caps(sandbox: Sandbox, tmp_path: Path) -> None:

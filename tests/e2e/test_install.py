@@ -1,4 +1,4 @@
-from tests.e2e.cluster import REPO, Cluster
+from tests.e2e.cluster import REPO, Cluster, until
 from tests.e2e.sandbox import Sandbox
 
 EXAMPLES = sorted((REPO / "examples").glob("*.yaml"))
@@ -30,3 +30,12 @@ def test_the_controller_passes_restricted_pod_security(cluster: Cluster) -> None
     # The API server warns of each existing Pod that the label would forbid.
     label = "pod-security.kubernetes.io/enforce=restricted"
     cluster.kubectl("label", "namespace", "usher-system", label, "--dry-run=server", "--warnings-as-errors")
+
+
+def test_two_replicas_are_ready_and_a_drain_may_take_one(sandbox: Sandbox) -> None:
+    system = Sandbox(sandbox.cluster, "usher-system")
+    wanted = {"currentHealthy": 2, "disruptionsAllowed": 1}
+
+    until(
+        lambda: wanted.items() <= system.get("pdb", "usher-controller")["status"].items(), f"{wanted} holds"
+    )
