@@ -57,7 +57,7 @@ class Watches:
             finally:
                 for task in tasks:
                     task.cancel()
-                await asyncio.wait(tasks)
+                await asyncio.wait(tasks, timeout=1)  # the process ends whatever is left
 
     def _notice_silence(self) -> None:
         for mirror, opened in self._opened.items():
