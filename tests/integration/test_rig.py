@@ -39,6 +39,15 @@ async def test_the_observer_catches_an_attempt_that_starts_twice(api, sandbox, o
     assert (await observer.ledger()).violations == ["Job a was launched twice."]
 
 
+async def test_the_observer_catches_a_job_that_is_released_twice(api, sandbox, observer):
+    await sandbox.pool()
+    job = await api.create(build.job("a", sandbox.name, sandbox.labels("TC", item="a"), parallelism=0))
+    for suspend in (True, False):
+        await api.patch(job, spec={"suspend": suspend})
+
+    assert (await observer.ledger()).violations == ["Job a was released twice."]
+
+
 @pytest.mark.parametrize(("stage", "lands"), [(Stage.REQUEST, False), (Stage.REPLY, True)])
 async def test_a_dropped_write_lands_only_if_its_reply_was_dropped(api, proxy, proxied, note, stage, lands):
     proxy.add(drop, "POST", "/configmaps$", at=stage)

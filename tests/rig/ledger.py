@@ -1,10 +1,13 @@
 """Replays changes to pools, Jobs and Pods, and judges each launch by the first two promises."""
 
-from collections import Counter, defaultdict
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from tests.rig.kubelet import has_ended
+
+# Bounds the memory of a soak, whose items are gone within a few hundred launches.
+REMEMBERED = 5000
 
 
 @dataclass
@@ -12,7 +15,10 @@ class Launch:
     pool: str
     seat: str
     item: str
+    job_uid: str
+    attempt: tuple
     at: datetime  # When we heard of it, so never before it happened.
+    suspended: bool = False
     job_is_over: bool = False
     pods: dict = field(default_factory=dict)  # uid: whether it is live
 
@@ -33,13 +39,14 @@ class Ledger:
     """Counts Usher's own attempts only. `peak` is keyed by pool, and by (pool, seat)."""
 
     def __init__(self):
-        self.launches = []
+        self.launches = deque()  # the latest
+        self.total = 0
         self.peak = Counter()
         self.violations = []
         self._pools = {}
         self._by_job = {}
         self._active = {}
-        self._jobs_of_attempt = defaultdict(set)
+        self._starts = Counter()
 
     def record(self, change, obj, at):
         gone = change == "DELETED"
@@ -53,39 +60,53 @@ class Ledger:
             self._record_pod(obj, gone)
 
     def _record_job(self, job, gone, at):
-        metadata = job["metadata"]
-        if metadata["uid"] not in self._by_job and not job["spec"].get("suspend"):
+        metadata, suspended = job["metadata"], job["spec"].get("suspend", False)
+        if not suspended and not self._launch_of(metadata["uid"]):
             self._launch(metadata, at)
-        if launch := self._by_job.get(metadata["uid"]):
+        if launch := self._launch_of(metadata["uid"]):
+            if launch.suspended and not suspended:
+                self.violations.append(f"Job {metadata['name']} was released twice.")
+            launch.suspended = suspended
             conditions = {each["type"] for each in job["status"].get("conditions", [])}
-            launch.job_is_over = gone or "deletionTimestamp" in metadata or "Failed" in conditions
+            finished = bool(conditions & {"Complete", "Failed"})
+            launch.job_is_over = gone or finished or "deletionTimestamp" in metadata
 
     def _record_pod(self, pod, gone):
         job_uid = pod["metadata"]["labels"].get("batch.kubernetes.io/controller-uid")
-        if launch := self._by_job.get(job_uid):
+        if launch := self._launch_of(job_uid):
             if launch.pods and pod["metadata"]["uid"] not in launch.pods:
                 self.violations.append(f"An attempt of {launch.item} got a second Pod.")
             launch.pods[pod["metadata"]["uid"]] = not (gone or has_ended(pod))
             self._active[job_uid] = launch
 
+    def _launch_of(self, job_uid):
+        return self._by_job.get(job_uid) or self._active.get(job_uid)
+
     def _launch(self, metadata, at):
         labels = metadata["labels"]
         pool, seat = labels.get("usher.dev/pool", "default"), labels["usher.dev/seat"].upper()
-        launch = Launch(pool, seat, labels["usher.dev/item"], at)
-        self.launches.append(launch)
+        item = labels["usher.dev/item"]
+        attempt = (metadata["namespace"], item, *map(labels.get, ("usher.dev/item-uid", "usher.dev/attempt")))
+        launch = Launch(pool, seat, item, metadata["uid"], attempt, at)
+        self._remember(launch)
         self._active = {uid: each for uid, each in self._active.items() if each.holds_slot}
-        self._active[metadata["uid"]] = self._by_job[metadata["uid"]] = launch
-
-        # A Job is named for its attempt.
-        jobs = self._jobs_of_attempt[metadata["namespace"], metadata["name"]]
-        jobs.add(metadata["uid"])
-        if len(jobs) > 1:
+        self._active[launch.job_uid] = launch
+        if self._starts[attempt] > 1:
             self.violations.append(f"Job {metadata['name']} was launched twice.")
 
         in_pool = [each.seat for each in self._active.values() if each.pool == pool]
         if spec := self._pools.get(pool):  # Unknown only for a launch from before we watched.
             self._count(launch, pool, len(in_pool), spec["limit"])
             self._count(launch, (pool, seat), in_pool.count(seat), cap_of(spec, seat))
+
+    def _remember(self, launch):
+        self.total += 1
+        self.launches.append(launch)
+        self._by_job[launch.job_uid] = launch
+        self._starts[launch.attempt] += 1
+        if len(self.launches) > REMEMBERED:
+            oldest = self.launches.popleft()
+            del self._by_job[oldest.job_uid], self._starts[oldest.attempt]
 
     def _count(self, launch, key, runs, most):
         self.peak[key] = max(self.peak[key], runs)

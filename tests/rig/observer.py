@@ -20,10 +20,13 @@ MARKERS = (
 class Observer(Background):
     def __init__(self, api):
         self._api = api
-        self._changes = []
+        self._ledger = Ledger()
+        self._changes = []  # heard of, but not yet in the ledger
         self._seen = {marker["kind"]: 0 for marker in MARKERS}
 
     async def __aenter__(self):
+        # The marker Pod needs it, and there may be no controller manager to make it.
+        await self._api.apply(build.manifest("ServiceAccount", "default", "default"))
         await super().__aenter__()
         await self._catch_up()
         return self
@@ -36,11 +39,13 @@ class Observer(Background):
     async def ledger(self):
         """Everything up to this call, in the order in which it really happened."""
         horizon = await self._catch_up()
-        ledger = Ledger()
-        for change, obj, at in sorted(self._changes, key=lambda each: version(each[1])):
+        changes, self._changes = sorted(self._changes, key=lambda each: version(each[1])), []
+        for change, obj, at in changes:
             if version(obj) <= horizon:
-                ledger.record(change, obj, at)
-        return ledger
+                self._ledger.record(change, obj, at)
+            else:
+                self._changes.append((change, obj, at))
+        return self._ledger
 
     async def _follow(self, kind):
         async for change, obj in self._api.watch(kind):
