@@ -42,8 +42,9 @@ test-integration: tools ## Test the controller against a real API server
 test-e2e: image ## Test the chart on real nodes
 	pytest tests/e2e -n 4 $(ARGS)
 
+# GOGC trades the API server's memory for its CPU time.
 soak: tools ## Check the promises under random faults; ARGS=--help lists the options
-	python -m tests.soak $(ARGS)
+	GOGC=400 python -m tests.soak $(ARGS)
 
 crds: $(VENV) ## Generate crds/ from the models
 	usher crds --output-dir crds

@@ -1,0 +1,7 @@
+"""`make soak`: the rig, for a long time and with random faults.
+
+traffic   feeds the pools, and checks that every item ends and every slot comes back
+runs      ends each launched Job after a short time
+replicas  two controllers behind proxies, restarted when they die
+chaos     the faults
+"""

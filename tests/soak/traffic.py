@@ -1,0 +1,130 @@
+"""Plays the users: keeps pools full of items, and follows each item to its end."""
+
+import asyncio
+import contextlib
+import itertools
+import math
+import random
+import time
+from collections import Counter
+
+from tests.rig import build
+from tests.rig.api import ITEM, ApiError
+from tests.rig.background import Background
+from tests.rig.kubelet import has_ended
+
+NAMESPACE = "soak"
+FINAL = ("Succeeded", "Failed", "Cancelled")
+
+
+@contextlib.contextmanager
+def unless_overtaken():
+    try:
+        yield
+    except ApiError as error:
+        if error.code not in (404, 409):
+            raise
+
+
+class Traffic(Background):
+    """`pools` maps a name to its limit and its seats' caps. Each gets `items` items, or until `stop()`."""
+
+    def __init__(self, api, pools, *, seed, items=math.inf, meddling=0.0, **spec):
+        self._api, self._pools, self._seed = api, pools, seed
+        self._items, self._meddling, self._spec = items, meddling, spec
+        # Three items for each slot keep a pool saturated and etcd small.
+        self._room = {pool: asyncio.Semaphore(3 * limit) for pool, (limit, _) in pools.items()}
+        self._feeding = set(pools)
+        self._deleted = set()
+        self._moved = time.monotonic()
+        self.open = set()
+        self.ends = Counter()
+        self.violations = []
+
+    async def __aenter__(self):
+        await self._api.create(build.manifest("Namespace", NAMESPACE))
+        await self._api.apply(build.manifest("ServiceAccount", "default", NAMESPACE))
+        for pool, (limit, caps) in self._pools.items():
+            await self._api.create(build.pool(pool, NAMESPACE, limit=limit, seats=build.seats(**caps)))
+        return await super().__aenter__()
+
+    def stop(self):
+        self._items = 0
+
+    async def run(self):
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._follow())
+            for pool in self._pools:
+                tasks.create_task(self._feed(pool, tasks))
+
+    async def drain(self, patience):
+        """Wait until nothing is left. If no item ends for `patience` seconds, return what is."""
+        while (leftovers := await self._leftovers()) and time.monotonic() < self._moved + patience:
+            await asyncio.sleep(0.3)
+        return leftovers
+
+    async def _leftovers(self):
+        found = [f"Item {name} has not ended." for name in sorted(self.open)]
+        found += [f"Pool {pool} is still being fed." for pool in self._feeding]
+        if found:
+            return found
+        for pool in self._pools:
+            status = (await self._api.get(build.manifest("SeatPool", pool)))["status"]
+            used = {key: status[key] for key in ("active", "queued", "launches") if status.get(key)}
+            found += [f"Pool {pool} still has {key}: {value}." for key, value in used.items()]
+        for job in await self._api.list("Job", NAMESPACE):
+            if not is_finished(job):
+                state = "suspended" if job["spec"]["suspend"] else "live"
+                found.append(f"Job {job['metadata']['name']} is still {state}.")
+        pods = await self._api.list("Pod", NAMESPACE)
+        return found + [f"Pod {pod['metadata']['name']} is still live." for pod in pods if not has_ended(pod)]
+
+    async def _feed(self, pool, tasks):
+        dice, seats = random.Random(f"{self._seed} {pool}"), list(self._pools[pool][1])
+        for number in itertools.count():
+            await self._room[pool].acquire()
+            if number >= self._items:
+                break
+            name = f"{pool}-{number:06}"
+            spec = self._spec | {"seat": dice.choice(seats), "retries": dice.choice((0, 0, 2))}
+            # So that two leaders do not always agree on who is next.
+            spec["priority"] = int(dice.random() < 0.2)
+            self.open.add(name)
+            item = await self._api.create(build.item(name, NAMESPACE, pool=pool, **spec))
+            if dice.random() < self._meddling:
+                tasks.create_task(self._meddle(item, dice.uniform(0, 3), cancel=dice.random() < 0.5))
+        self._feeding.remove(pool)
+
+    async def _meddle(self, item, after, cancel):
+        await asyncio.sleep(after)
+        with unless_overtaken():
+            if cancel:
+                await self._api.patch(item, spec={"cancel": True})
+            elif (name := item["metadata"]["name"]) in self.open:
+                self._deleted.add(name)
+                await self._api.delete(item)
+
+    async def _follow(self):
+        async for change, item in self._api.watch(ITEM):
+            name, status = item["metadata"]["name"], item.get("status", {})
+            if name not in self.open:
+                if status.get("phase") not in FINAL:
+                    self.violations.append(f"Item {name} came back after its end.")
+            elif status.get("phase") in FINAL:
+                self._close(item, status["reason"])
+            elif change == "DELETED" and name in self._deleted:
+                self._close(item, "deleted")
+            elif change == "DELETED":
+                self.violations.append(f"Item {name} was lost: it vanished before its end.")
+                self._close(item, "lost")
+
+    def _close(self, item, end):
+        self.ends[end] += 1
+        self._moved = time.monotonic()
+        self.open.remove(item["metadata"]["name"])
+        self._deleted.discard(item["metadata"]["name"])
+        self._room[item["spec"]["pool"]].release()
+
+
+def is_finished(job):
+    return any(each["type"] in ("Complete", "Failed") for each in job["status"].get("conditions", []))
