@@ -1,18 +1,20 @@
 """kopf, as the source of events for the mirrors."""
 
 import asyncio
+import json
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import aiohttp
 import kopf
-from aiohttp import ClientHandlerType, ClientRequest, ClientResponse
+from aiohttp import ClientHandlerType, ClientRequest, ClientResponse, StreamReader
 
+from usher.api.resources import Json
 from usher.kube import client
 from usher.kube.client import ApiError
 from usher.kube.login import Login
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _IDENTITY: Any = "usher"  # or kopf looks up a user name, which a non-root container lacks
 _PATIENCE = 4  # in watch timeouts
+_EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}'
 
 
 class Watches:
@@ -135,7 +138,38 @@ class Watches:
         else:
             self._opened[mirror] = time.monotonic()
             mirror.set_fault(None)
+            response.content = cast(StreamReader, _Stream(response.content, mirror))
         return response
+
+
+class _Stream:
+    """A watch's body, in which every error reads as 410. kopf lists again after that, and dies of any other.
+
+    An API server that is starting or overloaded ends its watches with 429, 500 or 504.
+    """
+
+    def __init__(self, content: StreamReader, mirror: Mirror[Any]) -> None:
+        self._content, self._mirror = content, mirror
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._content, name)
+
+    async def iter_chunked(self, size: int) -> AsyncIterator[bytes]:
+        rest = b""
+        async for chunk in self._content.iter_chunked(size):
+            *lines, rest = (rest + chunk).split(b"\n")
+            for line in lines:
+                if b'"ERROR"' in line and (event := json.loads(line))["type"] == "ERROR":
+                    await self._failed(event["object"])
+                    line = _EXPIRED
+                yield line + b"\n"
+
+    async def _failed(self, status: Json) -> None:
+        if status.get("code") != HTTPStatus.GONE:
+            cause = status.get("message") or "their watch failed"
+            log.warning("Cannot watch", extra={"path": self._mirror.resource.path(), "cause": cause})
+            self._mirror.set_fault(cause)
+            await asyncio.sleep(1)
 
 
 async def _answer(request: ClientRequest, send: ClientHandlerType, *tolerated: int) -> ClientResponse:
