@@ -12,7 +12,8 @@ def has_ended(pod):
 
 
 def is_told_to_stop(pod):
-    return "deletionTimestamp" in pod["metadata"] or "activeDeadlineSeconds" in pod["spec"]
+    # Every attempt's Pod has a deadline. Usher stops one by cutting that to a second.
+    return "deletionTimestamp" in pod["metadata"] or pod["spec"].get("activeDeadlineSeconds") == 1
 
 
 class Kubelet(Background):
