@@ -4,6 +4,7 @@ import os
 import signal
 
 import aiohttp
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.rig.process import Process, reserve_port
 from tests.rig.waiting import until
@@ -38,7 +39,26 @@ class Controller:
         await self.ready()
 
     async def ready(self):
-        await until(lambda: self.get("/readyz"), lambda reply: reply[0] == 200, what="/readyz", timeout=120)
+        await self.answers("/readyz", 200)
+
+    async def answers(self, path, status):
+        """Wait until an endpoint gives this status, and return its text."""
+        reply = await until(lambda: self.get(path), lambda reply: reply[0] == status, what=path, timeout=120)
+        return reply[1]
+
+    async def reports(self, name, value, **labels):
+        """Wait until the series with this name and these labels add up to `value`."""
+
+        async def total():
+            _, text = await self.get("/metrics")
+            return sum(
+                sample.value
+                for family in text_string_to_metric_families(text)
+                for sample in family.samples
+                if sample.name == name and labels.items() <= sample.labels.items()
+            )
+
+        await until(total, lambda seen: seen == value, what=f"{name}{labels} to be {value}")
 
     async def stop(self):
         """Ask it to shut down, and return its exit code."""
@@ -52,7 +72,8 @@ class Controller:
         return await until(exit_code, lambda code: code is not None, what="the controller to exit")
 
     async def restart(self, *flags, via=None):
-        await self.stop()
+        if self.running:
+            await self.stop()
         await self.start(*flags, via=via)
 
     def kill(self):

@@ -63,11 +63,12 @@ class Rule:
     path: str
     at: Stage = Stage.REQUEST
     watch: bool | None = None  # True: only watches. False: anything but.
+    body: str = ""  # Text that the request must contain.
     times: float = math.inf
     hits: int = 0
     lifted: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def matches(self, request, stage):
+    def matches(self, request, body, stage):
         return (
             stage is self.at
             and self.hits < self.times
@@ -75,17 +76,20 @@ class Rule:
             and self.watch in (None, is_watch(request))
             and re.fullmatch(self.method, request.method)
             and re.search(self.path, request.path)
+            and self.body.encode() in body
         )
 
     def lift(self):
         """End the fault, and let go of whatever it holds."""
         self.lifted.set()
 
-    async def hit(self):
+    async def hit(self, times=1):
         async def hits():
             return self.hits
 
-        await until(hits, what=f"a request to match {self.method} {self.path}")
+        await until(
+            hits, lambda seen: seen >= times, what=f"{times} requests to match {self.method} {self.path}"
+        )
 
 
 def is_watch(request):
@@ -103,6 +107,13 @@ class Proxy:
         """Apply `fault` where the regular expressions `method` and `path` match."""
         self._rules.append(rule := Rule(fault, method, path, **options))
         return rule
+
+    def cut(self):
+        """Break every open connection, and each new one until the returned rule is lifted."""
+        for connection in self._runner.server.connections:
+            if connection.transport:
+                connection.transport.abort()
+        return self.add(drop)
 
     def lift_all(self):
         while self._rules:
@@ -140,11 +151,11 @@ class Proxy:
     async def _forward(self, request):
         # Read first, so that a held write can still land after its sender has died.
         body = await request.content.read()
-        await self._inject(request, Stage.REQUEST)
+        await self._inject(request, body, Stage.REQUEST)
         headers = pick(request.headers, "Accept", "Authorization", "Content-Type", "User-Agent")
         url = self._plane.url + request.raw_path
         async with self._upstream.request(request.method, url, data=body or None, headers=headers) as reply:
-            await self._inject(request, Stage.REPLY)
+            await self._inject(request, body, Stage.REPLY)
             headers = pick(reply.headers, "Content-Type", "Retry-After")
             if is_watch(request) and reply.ok:
                 return await self._relay(request, reply.content, web.StreamResponse(headers=headers))
@@ -154,15 +165,15 @@ class Proxy:
         await response.prepare(request)
         try:
             async for event in events:
-                await self._inject(request, Stage.EVENT)
+                await self._inject(request, b"", Stage.EVENT)
                 await response.write(event)
         except Refusal as refusal:
             await response.write(json.dumps({"type": "ERROR", "object": refusal.status}).encode() + b"\n")
         return response
 
-    async def _inject(self, request, stage):
+    async def _inject(self, request, body, stage):
         for rule in list(self._rules):
-            if rule.matches(request, stage):
+            if rule.matches(request, body, stage):
                 rule.hits += 1
                 await rule.fault(rule)
 

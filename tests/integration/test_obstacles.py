@@ -1,0 +1,71 @@
+"""Waits that only a person can end, and who is spared them."""
+
+from tests.rig import build
+from tests.rig.sandbox import Sandbox
+
+
+async def test_parents_that_fill_their_childrens_seat_are_named_and_measured(queue, controller):
+    series = {"pool": queue.name, "seat": "TC", "reason": "BlockedByParents"}
+    await queue.pool(seats=build.seats(TC=2))
+    await queue.add("p", "q")
+    await queue.runs("p", "q")
+    await queue.add("p-child", parent="p")
+    await queue.waits("p-child", "SeatCap")  # The other run may yet end.
+
+    await queue.add("q-child", parent="q")
+
+    await queue.waits("p-child", "BlockedByParents", saying=f"{queue.name}/q")
+    await controller.reports("usher_queued_items", 1, **series)
+    await queue.edit_pool(seats=build.seats(TC=3))
+    await queue.runs("p-child")
+    await queue.waits("q-child", "SeatCap")
+    await controller.reports("usher_queued_items", 0, **series)
+
+
+async def test_a_missing_input_holds_up_only_its_item_until_it_is_supplied(queue, api):
+    await queue.pool()
+    await queue.add("a", input=None, inputFrom={"configMapKeyRef": {"name": "brief", "key": "task"}})
+    await queue.add("b")
+    await queue.waits("a", "InputNotFound", saying='no ConfigMap "brief"')
+    await queue.runs("b")
+
+    await api.create(build.manifest("ConfigMap", "brief", queue.name, data={"task": "Say hello."}))
+
+    await queue.status("a", phase="Running", attempt=1)
+
+
+async def test_deleting_an_item_that_a_finalizer_keeps_cancels_it(queue, api, kubelet):
+    await queue.pool(limit=1)
+    await queue.add("a", "b", "c")
+    await queue.runs("a")
+    kept = [
+        await api.patch(await queue.item(name), metadata={"finalizers": ["example.com/audit"]})
+        for name in "ab"
+    ]
+
+    await queue.delete("b")
+    await queue.status("b", phase="Cancelled")
+    await queue.delete("a")
+    await kubelet.stop(await queue.stopping_pod("a"))
+
+    await queue.status("a", phase="Cancelled")
+    assert await queue.launched(2) == ["a", "c"]
+    for item in kept:
+        await api.patch(item, metadata={"finalizers": None})
+
+
+async def test_a_full_and_frozen_pool_does_not_bind_another_in_its_namespace(queue, api, kubelet, observer):
+    rules = {"limit": 1, "launch": {"stagger": "1h"}}
+    await queue.pool(**rules)
+    await queue.add("a", "b")
+    await queue.runs("a")
+    await queue.freeze()
+    await queue.waits("b", "Frozen")
+
+    async with Sandbox(api, kubelet, observer) as other:
+        await other.pool(namespaces=[queue.name], **rules)
+        await other.add("c", namespace=queue.name)
+
+        await other.runs("c")
+        await other.pool_status(active=1, queued=0)
+        await queue.pool_status(active=1, queued=1)
