@@ -212,10 +212,12 @@ spec:
                 description: A directory for each attempt to work in, named in $USHER_WORKSPACE.
                 properties:
                   type:
-                    description: Ephemeral is an emptyDir, which goes with the Pod.
-                    type: string
+                    description: Ephemeral is an emptyDir. Node is a directory on the node, which the steward judges
+                      afterwards.
                     enum:
                     - Ephemeral
+                    - Node
+                    type: string
                 required:
                 - type
                 type: object

@@ -287,6 +287,28 @@ spec:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                 type: string
+              releaseWindows:
+                description: While one is open, the steward drops no worktree's registration and deletes no branch.
+                items:
+                  properties:
+                    cutAt:
+                      description: When the release is cut. The window opens 90 minutes earlier.
+                      format: date-time
+                      type: string
+                    publishAt:
+                      description: When it is published. The window closes 30 minutes later.
+                      format: date-time
+                      type: string
+                  required:
+                  - cutAt
+                  - publishAt
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .publishAt
+                    message: must not be before cutAt
+                    rule: self.cutAt <= self.publishAt
+                maxItems: 100
+                type: array
             required:
             - namespaces
             - limit

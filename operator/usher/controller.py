@@ -5,13 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from usher import metrics
-from usher.api.resources import GROUP, VERSION, Ref
-from usher.kube import login, process
+from usher.api.resources import RECLAIMS, Ref
+from usher.kube import discovery, login, process
 from usher.kube.cache import Cache
-from usher.kube.client import ApiError, Client, NotFound
+from usher.kube.client import Client
 from usher.kube.events import Events
 from usher.kube.lease import Elector
-from usher.kube.process import Fatal
+from usher.kube.mirror import Mirror
 from usher.kube.remotes import Remotes
 from usher.kube.watches import Watches
 from usher.kube.work import WorkQueue
@@ -20,9 +20,12 @@ from usher.queue.admission import Admission
 from usher.queue.freezes import Freezes
 from usher.queue.lineup import Lineup
 from usher.queue.measures import Measures
+from usher.queue.preparation import Preparation
 from usher.queue.waiting import Waiting
 from usher.runs.custodian import Custodian
 from usher.runs.tracker import Tracker
+from usher.steward import records as steward_records
+from usher.steward.upkeep import Upkeep
 
 LEASE = "usher"
 _STUCK_SECONDS = 300  # every request times out long before this
@@ -35,6 +38,7 @@ class Settings:
     retry_backoff: timedelta
     lease_duration: timedelta
     watch_timeout: timedelta
+    workspace_root: str
 
 
 async def serve(settings: Settings) -> None:
@@ -50,7 +54,9 @@ class Controller:
         self._client, self._elector, self._settings = client, elector, settings
         self._metrics = Metrics()
         self._cache = Cache(client, elector.identity)
-        self._watches = Watches(client.login, self._cache.mirrors, settings.watch_timeout)
+        self._reclaims = Mirror(client, RECLAIMS, steward_records.request)
+        self._mirrors = [*self._cache.mirrors, self._reclaims]
+        self._watches = Watches(client.login, self._mirrors, settings.watch_timeout)
         self._queues: list[WorkQueue[Any]] = [self._cache.workloads.confirmations]
         self._metrics.sources.append(lambda: [(metrics.LEADER, [], elector.leading())])
         client.may_write = elector.leading
@@ -58,7 +64,7 @@ class Controller:
 
     async def run(self) -> None:
         async with process.endpoints(self._settings.listen, self._live, self._ready, self._metrics.registry):
-            await self._require_crds()
+            await discovery.require(self._client, (mirror.resource for mirror in self._mirrors))
             # A standby watches too, so that it takes over with a warm cache.
             await process.together(
                 self._watches.run(), self._cache.workloads.confirmations.run(), self._stand()
@@ -80,16 +86,20 @@ class Controller:
         lineup = Lineup(cache)
         waiting = Waiting(cache, lineup, events)
         remotes = Remotes(cache, settings.watch_timeout)
-        admission = Admission(cache, lineup, waiting, remotes)
+        admission = Admission(
+            cache, lineup, waiting, remotes, Preparation(cache, lineup, waiting, settings.workspace_root)
+        )
         custodian = Custodian(cache, settings.job_ttl)
         tracker = Tracker(cache, events, settings.retry_backoff)
         tracker.on_launched.append(measures.launched)
-        tracker.on_ended.append(measures.ended)
+        upkeep = Upkeep(self._reclaims, cache.nodes, settings.workspace_root)
+        tracker.on_ended += [measures.ended, upkeep.attempt_ended]
 
         await process.together(
             admission.until_deposed(),
             self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk, Freezes(cache).work),
             self._work(custodian.work, tracker.work, counted=True),
+            self._work(upkeep.filings, upkeep.work),
             remotes.run(),
             events.run(),
         )
@@ -101,31 +111,11 @@ class Controller:
         self._queues += queues
         await process.together(*(queue.run() for queue in queues))
 
-    async def _require_crds(self) -> None:
-        """kopf looks for each kind once, and would never watch one that is installed later."""
-        try:
-            served = {each["name"] for each in (await self._discover())["resources"]}
-        except NotFound:
-            served = set()
-        except ApiError as error:
-            raise Fatal(f"Cannot reach {self._client.login.server}: {error}") from None
-        ours = {mirror.resource.plural for mirror in self._cache.mirrors if mirror.resource.group == GROUP}
-        if missing := sorted(ours - served):
-            raise Fatal(
-                f"The cluster lacks the CRDs {', '.join(missing)}. Run `usher crds | kubectl apply -f -`."
-            )
-
-    async def _discover(self) -> dict[str, Any]:
-        return await self._client.request("GET", f"/apis/{GROUP}/{VERSION}")
-
     def _live(self) -> str | None:
-        for mirror in self._cache.essential:
-            if self._watches.stalled(mirror):
-                return f"The watch on {mirror.resource.plural} has stalled."
         for queue in self._queues:
             if queue.longest_busy() > _STUCK_SECONDS:
                 return f"The work on {queue.name} has stalled."
-        return None
+        return self._watches.stall(self._cache.essential)
 
     def _ready(self) -> str | None:
         return next((mirror.doubt for mirror in self._cache.essential if mirror.fault), None)

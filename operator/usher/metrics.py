@@ -37,13 +37,40 @@ UNIVERSE_TROUBLE = Gauge(
 )
 QUEUED = Gauge("usher_queued_items", "The items that wait.", ["pool", "seat", "reason"])
 OLDEST = Gauge("usher_oldest_wait_seconds", "The longest current wait.", ["pool", "seat", "reason"])
+DISK_FREE = Gauge("usher_disk_free_bytes", "The free space under the steward's root.", ["node"])
+DISK_SIZE = Gauge("usher_disk_size_bytes", "The size of the file system that holds the root.", ["node"])
+RECLAIM_REQUESTS = Gauge(
+    "usher_reclaim_requests", "The node's reclaim requests.", ["node", "phase", "reason"]
+)
+RECLAIM_BYTES = Gauge("usher_reclaim_bytes", "The space that they name.", ["node", "phase", "reason"])
 
 
-class Metrics(Collector):
+class Gauges(Collector):
+    def __init__(self, *sources: Callable[[], Iterable[Sample]]) -> None:
+        self.registry, self.sources = CollectorRegistry(), list(sources)
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, GaugeMetricFamily] = {}
+        for source in self.sources:
+            try:
+                for gauge, labels, value in source():
+                    if gauge.name not in families:
+                        families[gauge.name] = GaugeMetricFamily(gauge.name, gauge.help, labels=gauge.labels)
+                    families[gauge.name].add_metric(labels, value)
+            except Exception:
+                log.exception("Cannot collect a metric")
+        yield from families.values()
+
+
+class Metrics(Gauges):
+    """The controller's, which has counters too."""
+
     def __init__(self) -> None:
+        super().__init__()
         disable_created_metrics()
-        self.registry = registry = CollectorRegistry()
-        self.sources: list[Callable[[], Iterable[Sample]]] = []
+        registry = self.registry
         seat = ["pool", "seat"]
         self.api_errors = Counter(
             "usher_api_errors_total", "Failed requests to the API server.", ["code"], registry=registry
@@ -58,17 +85,3 @@ class Metrics(Collector):
         self.run_time = Histogram(
             "usher_run_seconds", "From launched to ended.", seat, buckets=_SECONDS, registry=registry
         )
-        ProcessCollector(registry=registry)
-        registry.register(self)
-
-    def collect(self) -> Iterator[Metric]:
-        families: dict[str, GaugeMetricFamily] = {}
-        for source in self.sources:
-            try:
-                for gauge, labels, value in source():
-                    if gauge.name not in families:
-                        families[gauge.name] = GaugeMetricFamily(gauge.name, gauge.help, labels=gauge.labels)
-                    families[gauge.name].add_metric(labels, value)
-            except Exception:
-                log.exception("Cannot collect a metric")
-        yield from families.values()

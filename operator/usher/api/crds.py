@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from usher.api import freeze, item, pool, resources
+from usher.api import freeze, item, pool, reclaim, resources
 from usher.api.resources import GROUP, VERSION, Json, Resource
 from usher.api.schema import Model, checked
 
@@ -85,6 +85,23 @@ KINDS = (
         longest_name=63,
         rules=item.ITEM_RULES,
         selectable=(".spec.seat", ".spec.pool", ".status.phase", ".status.reason"),
+    ),
+    Kind(
+        resources.RECLAIMS,
+        "A ReclaimRequest asks a node's steward to remove a path, if that destroys no work.",
+        reclaim.ReclaimSpec,
+        reclaim.ReclaimStatus,
+        (
+            column("Node", ".spec.node"),
+            PHASE,
+            REASON,
+            column("Bytes", ".status.bytes", "integer"),
+            AGE,
+            column("Path", ".spec.path", wide=True),
+            MESSAGE,
+        ),
+        short_names=("rr",),
+        selectable=(".spec.node", ".status.phase", ".status.reason"),
     ),
 )
 

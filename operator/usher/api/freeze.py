@@ -1,10 +1,9 @@
 """Freeze."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from usher.api.labels import DEFAULT_POOL
 from usher.api.schema import Model, Name, Namespace, SeatName, Time, checked, rule
@@ -14,14 +13,6 @@ class FreezePhase(StrEnum):
     SCHEDULED = "Scheduled"
     ACTIVE = "Active"
     ENDED = "Ended"
-
-
-def _within_range(moment: datetime) -> datetime:
-    """The year 9999 is a common way to say never, and with an offset it overflows."""
-    return min(max(moment, datetime(1970, 1, 1, tzinfo=UTC)), datetime(9999, 1, 1, tzinfo=UTC))
-
-
-Edge = Annotated[Time, AfterValidator(_within_range)]
 
 
 class FreezeSpec(Model):
@@ -39,9 +30,9 @@ class FreezeSpec(Model):
     """Why, in words that the waiting items will show."""
     pool: Name = DEFAULT_POOL
     """The pool that is frozen."""
-    from_: Edge | None = Field(default=None, alias="from")
+    from_: Time | None = Field(default=None, alias="from")
     """When the freeze begins. Unset means at once."""
-    until: Edge | None = None
+    until: Time | None = None
     """The freeze ends at exactly this time. Unset means when it is deleted."""
     hold_launches: bool = True
     """If false, runs still start, as if their items had noMerge set."""

@@ -76,8 +76,8 @@ class EnvVar(Model):
 
 
 class Workspace(Model):
-    type: Literal["Ephemeral"]
-    """Ephemeral is an emptyDir, which goes with the Pod."""
+    type: Literal["Ephemeral", "Node"]
+    """Ephemeral is an emptyDir. Node is a directory on the node, which the steward judges afterwards."""
 
 
 class ItemSpec(Model):

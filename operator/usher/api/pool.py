@@ -107,6 +107,19 @@ class ChildUniverses(Model):
     """How long a cluster's trouble lasts before it is reported, and must be absent to be forgotten."""
 
 
+class ReleaseWindow(Model):
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            rule("self.cutAt <= self.publishAt", "must not be before cutAt", fieldPath=".publishAt")
+        )
+    )
+
+    cut_at: Time
+    """When the release is cut. The window opens 90 minutes earlier."""
+    publish_at: Time
+    """When it is published. The window closes 30 minutes later."""
+
+
 class Profile(Model):
     name: Name
     """The name that items give in spec.profile."""
@@ -146,6 +159,8 @@ class PoolSpec(Model):
     """Whether an item may bring its own Pod template. If false, items must use a profile."""
     default_owner: SeatName | None = None
     """The seat that is told of trouble that has no other owner. Defaults to the first seat."""
+    release_windows: list[ReleaseWindow] = Field(default=[], max_length=100)
+    """While one is open, the steward drops no worktree's registration and deletes no branch."""
 
 
 class SeatStatus(Model):

@@ -62,3 +62,18 @@ class Reason(StrEnum):
 
     # A pool.
     VALID = "Valid"
+
+    # A reclaim request.
+    OUTSIDE_ROOT = "OutsideRoot"
+    ALREADY_GONE = "AlreadyGone"
+    NODE_GONE = "NodeGone"
+    PROTECTED = "Protected"
+    UNJUDGED = "Unjudged"
+    OPEN_PULL_REQUEST = "OpenPullRequest"
+    LIVE = "Live"
+    UNSAVED_WORK = "UnsavedWork"
+    SUPERSEDED = "Superseded"
+    DRY_RUN = "DryRun"
+    DEFERRED = "Deferred"
+    REMOVED = "Removed"
+    REMOVE_FAILED = "RemoveFailed"

@@ -59,6 +59,7 @@ class Resource(NamedTuple):
 POOLS = Resource(API_VERSION, "SeatPool", "seatpools", namespaced=False)
 FREEZES = Resource(API_VERSION, "Freeze", "freezes", namespaced=False)
 ITEMS = Resource(API_VERSION, "HarnessQueueItem", "harnessqueueitems")
+RECLAIMS = Resource(API_VERSION, "ReclaimRequest", "reclaimrequests")
 
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 EVENTS = Resource("v1", "Event", "events")

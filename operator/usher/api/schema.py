@@ -1,9 +1,10 @@
 """The building blocks of the models. A field's docstring is what `kubectl explain` prints."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BaseModel,
     BeforeValidator,
@@ -57,6 +58,13 @@ def _span(value: Any) -> Any:
     return times.parse_duration(value) if isinstance(value, str) else value
 
 
+def _within_range(moment: datetime) -> datetime:
+    """The year 9999 is a common way to say never, and with an offset it overflows."""
+    return min(max(moment, _FIRST), _LAST)
+
+
+_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+
 IMMUTABLE = checked(rule("self == oldSelf", "cannot be changed"))
 
 _DURATION = {"type": "string", "pattern": times.DURATION_PATTERN, "maxLength": 40}
@@ -66,7 +74,7 @@ PositiveDuration = Annotated[
     _Span, WithJsonSchema(_DURATION | checked(rule("self.matches('[1-9]')", "must be longer than zero")))
 ]
 
-Time = AwareDatetime
+Time = Annotated[AwareDatetime, AfterValidator(_within_range)]
 Count = Annotated[int, Field(ge=0, le=1_000_000)]
 SeatName = Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")]
 Name = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")]

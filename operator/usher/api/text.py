@@ -16,3 +16,8 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 def clip(text: str, most: int = 1024) -> str:
     """Bound words that come from elsewhere before they go into a status."""
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Spell out control codes, and bytes that were not UTF-8, so that they stay text."""
+    return "".join(each if each.isprintable() or each in keep else ascii(each)[1:-1] for each in text)

@@ -1,12 +1,13 @@
 """The commands that install and run Usher itself."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from usher.api import times
+from usher.api import times, workspaces
 
 app = typer.Typer()
 
@@ -30,11 +31,17 @@ def duration_option(text: str) -> Any:
     return typer.Option(help=text, callback=check, metavar="DURATION")
 
 
+Listen = Annotated[
+    str, typer.Option(help="HOST:PORT for /healthz, /readyz and /metrics. Port 0 is any free one.")
+]
+Root = Annotated[str, typer.Option(help="The directory on each node that holds the workspaces.")]
+GitHubApi = Annotated[str, typer.Option(help="GitHub's API. For Enterprise Server, https://HOST/api/v3.")]
+GitHubToken = Annotated[Path | None, typer.Option(help="A file with a token that may read pull requests.")]
+
+
 @app.command()
 def controller(
-    listen: Annotated[
-        str, typer.Option(help="HOST:PORT for /healthz, /readyz and /metrics. Port 0 picks a free one.")
-    ] = "127.0.0.1:0",
+    listen: Listen = "127.0.0.1:0",
     job_ttl: Annotated[str, duration_option("Keep a finished Job and its logs this long.")] = "2h",
     retry_backoff: Annotated[
         str, duration_option("The wait before a second attempt. It doubles, up to 64 times this.")
@@ -43,15 +50,69 @@ def controller(
     watch_timeout: Annotated[
         str, duration_option("Renew each watch this often, which bounds how long one can stall.")
     ] = "30s",
+    workspace_root: Root = workspaces.DEFAULT_ROOT,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Run the controller, in a cluster or against the current context of $KUBECONFIG."""
     from usher import controller
     from usher.kube import process
 
-    spans = map(times.parse_duration, (job_ttl, retry_backoff, lease_duration, watch_timeout))
-    settings = controller.Settings(listen, *spans)
+    settings = controller.Settings(
+        listen,
+        job_ttl=times.parse_duration(job_ttl),
+        retry_backoff=times.parse_duration(retry_backoff),
+        lease_duration=times.parse_duration(lease_duration),
+        watch_timeout=times.parse_duration(watch_timeout),
+        workspace_root=os.path.normpath(workspace_root),
+    )
     raise typer.Exit(process.run(controller.serve(settings), log_level))
+
+
+@app.command()
+def steward(
+    node: Annotated[str, typer.Option(help="The node that this process runs on.")],
+    listen: Listen = "127.0.0.1:0",
+    workspace_root: Root = workspaces.DEFAULT_ROOT,
+    apply: Annotated[bool, typer.Option("--apply", help="Remove for real. Without it, a dry run.")] = False,
+    protect: Annotated[
+        list[str] | None,
+        typer.Option(help="A path never to remove: absolute, or under each namespace's part."),
+    ] = None,
+    github_api: GitHubApi = "https://api.github.com",
+    github_host: Annotated[
+        str | None, typer.Option(help="GitHub's host in remotes, if not the API's.")
+    ] = None,
+    github_token_file: GitHubToken = None,
+    exempt_host: Annotated[
+        list[str] | None, typer.Option(help="A git host with no pull requests to ask for.")
+    ] = None,
+    interval: Annotated[
+        str, duration_option("The wait before a second judgement. It doubles, up to 32 times this.")
+    ] = "1m",
+    sweep_interval: Annotated[
+        str, duration_option("How often to look for orphaned run directories.")
+    ] = "10m",
+    judge_timeout: Annotated[str, duration_option("Give up reading one path after this long.")] = "5m",
+    log_level: LogLevel = LogLevel.INFO,
+) -> None:
+    """Run one node's disk steward. It must see all of the node's processes."""
+    from usher import node as this_node
+    from usher.github import Access
+    from usher.kube import process
+    from usher.steward.findings import Layout
+
+    settings = this_node.Settings(
+        listen,
+        node,
+        Layout(os.path.normpath(workspace_root), tuple(protect or ())),
+        apply,
+        Access(github_api, github_host, github_token_file),
+        exempt_hosts=tuple(exempt_host or ()),
+        interval=times.parse_duration(interval),
+        sweep_interval=times.parse_duration(sweep_interval),
+        judge_timeout=times.parse_duration(judge_timeout),
+    )
+    raise typer.Exit(process.run(this_node.serve(settings), log_level))
 
 
 @app.command()

@@ -54,6 +54,7 @@ class Item(Record):
     skip_stagger: bool
     suspend: bool
     cancel: bool
+    node_workspace: bool
     key: str | None
     parent: Ref | None
     invalid: str | None
@@ -112,6 +113,7 @@ def item(raw: Json, old: Item | None) -> Item:
         skip_stagger=spec.skip_stagger,
         suspend=spec.suspend,
         cancel=spec.cancel or "deletionTimestamp" in meta,  # someone else's finalizer may keep it
+        node_workspace=bool(spec.workspace and spec.workspace.type == "Node"),
         key=spec.key,
         parent=Ref(parent_namespace or ref.namespace, parent) if parent else None,
         invalid=invalid,

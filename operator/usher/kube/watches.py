@@ -39,8 +39,10 @@ class Watches:
         self._mirrors = {mirror.resource.path(): mirror for mirror in mirrors}
         self._opened = dict.fromkeys(mirrors, time.monotonic())
 
-    def stalled(self, mirror: Mirror[Any]) -> bool:
-        return time.monotonic() - self._opened[mirror] > _PATIENCE * max(self._timeout, 5)
+    def stall(self, essential: Sequence[Mirror[Any]]) -> str | None:
+        cutoff = time.monotonic() - _PATIENCE * max(self._timeout, 5)
+        stalled = [mirror.resource.plural for mirror in essential if self._opened[mirror] < cutoff]
+        return f"The watch on {stalled[0]} has stalled." if stalled else None
 
     async def run(self) -> None:
         async with self._login.session([self._observe]) as session:

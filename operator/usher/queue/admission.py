@@ -45,12 +45,14 @@ class _Claim:
 
 
 class Admission:
-    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes) -> None:
+    def __init__(
+        self, cache: Cache, lineup: Lineup, waiting: Waiting, remotes: Remotes, preparation: Preparation
+    ) -> None:
         self.work = WorkQueue("pools", self._pass, workers=32)
         self._deposed: asyncio.Queue[Pool] = asyncio.Queue()
         self._cache, self._lineup, self._waiting, self._identity = cache, lineup, waiting, cache.identity
         self._remotes = remotes
-        self._preparation = Preparation(cache, lineup, waiting)
+        self._preparation = preparation
         self._claims: dict[str, _Claim] = {}
         lineup.on_moved.append(self._item_moved)
         cache.workloads.on_change(self._workload_changed)

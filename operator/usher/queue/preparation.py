@@ -27,8 +27,9 @@ _REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPSta
 
 
 class Preparation:
-    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting) -> None:
+    def __init__(self, cache: Cache, lineup: Lineup, waiting: Waiting, workspace_root: str) -> None:
         self._cache, self._client, self._lineup, self._waiting = cache, cache.client, lineup, waiting
+        self._root = workspace_root
         self._pauses: dict[Lane, timedelta] = {}
 
     async def prepare(self, pool: Pool, start: Start) -> str | None:
@@ -81,7 +82,7 @@ class Preparation:
             if missing:
                 self._await_input(item.ref, source.config_map_key_ref, missing)
                 return None
-        order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits)
+        order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits, self._root)
         try:
             template = _profile(pool, item.lane) if spec.template is None else spec.template
             return await self._create(item, job.build(order, template))

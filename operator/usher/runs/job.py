@@ -4,7 +4,7 @@ import copy
 import math
 from dataclasses import dataclass
 
-from usher.api import labels
+from usher.api import labels, workspaces
 from usher.api.item import ItemSpec
 from usher.api.resources import ITEMS, JOBS, Json, Ref
 from usher.kube import builtin
@@ -27,6 +27,11 @@ class Order:
     seat: str  # as the pool spells it
     no_merge: bool
     input_fits_env: bool
+    root: str = workspaces.DEFAULT_ROOT
+
+    @property
+    def job_name(self) -> str:
+        return builtin.job_name(self.item.name, self.item_uid, self.attempt)
 
 
 def fits_env(text: str) -> bool:
@@ -47,7 +52,7 @@ def build(order: Order, template: Json) -> Json:
         raise BadTemplate(
             "a Pod template needs spec.containers, a list of containers, and each field in its usual shape"
         ) from None
-    ref = Ref(order.item.namespace, builtin.job_name(order.item.name, order.item_uid, order.attempt))
+    ref = Ref(order.item.namespace, order.job_name)
     owner = ITEMS.owner(order.item.name, order.item_uid)
     # This leaves word of a disruption on the Job, where it outlives the Pod. It also makes the Job
     # controller wait for a deleted Pod to end before it counts it.
@@ -104,8 +109,15 @@ def _input(order: Order, pod: Json) -> list[Json]:
 def _workspace(order: Order, pod: Json) -> list[Json]:
     if order.spec.workspace is None:
         return []
-    _mount(pod, "usher-workspace", {"emptyDir": {}}, {"mountPath": WORKSPACE})
-    return [{"name": "USHER_WORKSPACE", "value": WORKSPACE}]
+    if order.spec.workspace.type == "Ephemeral":
+        _mount(pod, "usher-workspace", {"emptyDir": {}}, {"mountPath": WORKSPACE})
+        return [{"name": "USHER_WORKSPACE", "value": WORKSPACE}]
+    own = f"{workspaces.runs(order.root, order.item.namespace)}/{order.job_name}"
+    repos = workspaces.repos(order.root, order.item.namespace)
+    for name, path in ("usher-workspace", own), ("usher-repos", repos):
+        # Not DirectoryOrCreate, which only root could write in. The Pod waits for the node's steward.
+        _mount(pod, name, {"hostPath": {"path": path, "type": "Directory"}}, {"mountPath": path})
+    return [{"name": "USHER_WORKSPACE", "value": own}, {"name": "USHER_REPOS", "value": repos}]
 
 
 def _mount(pod: Json, name: str, volume: Json, mount: Json) -> None:

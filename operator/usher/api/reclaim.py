@@ -1,0 +1,49 @@
+"""ReclaimRequest."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from usher.api.schema import IMMUTABLE, LongName, Model, Time
+
+
+class ReclaimPhase(StrEnum):
+    PENDING = "Pending"
+    PLANNED = "Planned"
+    KEPT = "Kept"
+    RECLAIMED = "Reclaimed"
+
+
+class ReclaimSpec(Model):
+    node: LongName = Field(json_schema_extra=IMMUTABLE)
+    """The node whose disk holds the path. Immutable."""
+    path: str = Field(max_length=4095, pattern=r"^/[^\x00]*$", json_schema_extra=IMMUTABLE)
+    """An absolute path inside this namespace's part of the steward's root. Immutable."""
+    kind: Literal["Worktree", "GraphContext", "PodDir", "Tmp"]
+    """What the path holds. Every repository in it is judged, whatever this says."""
+    owner: str | None = Field(
+        default=None,
+        max_length=260,
+        pattern=r"^((run|pod|seat):[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?|pid:[1-9][0-9]{0,8})$",
+    )
+    """The path is kept while this is alive: run:ITEM, pod:NAME, seat:NAME or pid:NUMBER."""
+    requester: str | None = Field(default=None, max_length=253)
+    """Who asks, for the record."""
+    discard_unsaved: bool = False
+    """Remove it even if it holds git work that exists nowhere else. Every other check still applies."""
+
+
+class ReclaimStatus(Model):
+    observed_generation: int | None = None
+    """The generation of the spec that this status describes."""
+    phase: ReclaimPhase | None = None
+    """Pending, Planned (a dry run), Kept or Reclaimed. All but the last are judged again later."""
+    reason: str | None = None
+    """Why, as one word for programs."""
+    message: str | None = None
+    """Why, and what would free the path."""
+    bytes: int | None = None
+    """The disk space that the path took when it was last measured."""
+    finished_at: Time | None = None
+    """When it was reclaimed. The request is deleted a day later."""

@@ -1,0 +1,65 @@
+"""`usher steward`: which parts there are, and what wakes them."""
+
+import os
+import time
+from dataclasses import dataclass
+from datetime import timedelta
+
+from usher.api.resources import PODS, RECLAIMS
+from usher.github import Access, GitHub
+from usher.kube import discovery, login, process
+from usher.kube.client import Client
+from usher.kube.mirror import Mirror
+from usher.kube.process import Fatal
+from usher.kube.watches import Watches
+from usher.metrics import Gauges
+from usher.steward import records
+from usher.steward.disk import DELETE_SECONDS, Disk
+from usher.steward.findings import Layout
+from usher.steward.reclaiming import Means
+from usher.steward.rounds import Rounds
+from usher.steward.workspaces import Workspaces
+
+_WATCH_TIMEOUT = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Settings:
+    listen: str
+    node: str
+    layout: Layout
+    apply: bool
+    github: Access
+    exempt_hosts: tuple[str, ...]
+    interval: timedelta
+    sweep_interval: timedelta
+    judge_timeout: timedelta
+
+
+async def serve(settings: Settings) -> None:
+    root, node, interval = settings.layout.root, settings.node, settings.interval.total_seconds()
+    _require_root(root)
+    disk = Disk(settings.layout, settings.judge_timeout.total_seconds())
+    async with Client(login.find()) as client, GitHub(settings.github) as github, disk:
+        requests = Mirror(client, RECLAIMS, records.request, fields=f"spec.node={node}")
+        tenants = Mirror(client, PODS, records.tenant, fields=f"spec.nodeName={node}")
+        watches = Watches(client.login, [requests, tenants], _WATCH_TIMEOUT)
+        means = Means(disk, github, tenants, requests, settings.exempt_hosts, settings.apply)
+        rounds, workspaces = Rounds(means, node, interval), Workspaces(root, node, tenants, requests)
+
+        def live() -> str | None:
+            stuck = time.monotonic() - rounds.heartbeat > interval + 3 * DELETE_SECONDS
+            return "The passes have stalled." if stuck else watches.stall([requests, tenants])
+
+        def ready() -> str | None:
+            return requests.fault or tenants.fault
+
+        async with process.endpoints(settings.listen, live, ready, Gauges(rounds.samples).registry):
+            await discovery.require(client, [RECLAIMS])
+            sweep = workspaces.sweep(settings.sweep_interval.total_seconds())
+            await process.together(watches.run(), rounds.run(), workspaces.work.run(), sweep)
+
+
+def _require_root(root: str) -> None:
+    if root == "/" or not os.path.isdir(root) or os.path.realpath(root) != root:
+        raise Fatal(f"The root {root} must be an existing directory other than /, named by its real path.")

@@ -1,0 +1,1 @@
+"""Frees the disks of nodes, and destroys no work."""

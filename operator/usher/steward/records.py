@@ -1,0 +1,95 @@
+"""What is kept of a ReclaimRequest, and of a Pod on the steward's node."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from sys import intern
+
+from usher.api.reclaim import ReclaimPhase, ReclaimSpec, ReclaimStatus
+from usher.api.resources import Json
+from usher.kube.mirror import Record, identity
+from usher.steward.findings import Target
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Record):
+    generation: int
+    created: datetime
+    arrival: int
+    node: str
+    target: Target
+    owner: str | None
+    discard_unsaved: bool
+    shown: tuple[object, ...]  # the status, to tell whether it needs a write
+    phase: str | None
+    reason: str | None
+    bytes: int | None
+    finished_at: datetime | None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase == ReclaimPhase.RECLAIMED
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.ref.namespace, os.path.normpath(self.target.path)
+
+
+def shown(status: ReclaimStatus) -> tuple[object, ...]:
+    return (
+        status.observed_generation,
+        status.reason and intern(status.reason),
+        hash(status.message),
+        status.bytes,
+    )
+
+
+def request(raw: Json, old: Request | None) -> Request:
+    meta, spec = raw["metadata"], ReclaimSpec.model_validate(raw["spec"])
+    status = ReclaimStatus.model_validate(raw.get("status", {}))
+    ref, uid, version = identity(raw)
+    return Request(
+        ref,
+        uid,
+        version,
+        generation=meta["generation"],
+        created=datetime.fromisoformat(meta["creationTimestamp"]),
+        arrival=old.arrival if old else version,
+        node=intern(spec.node),
+        target=Target(intern(ref.namespace), spec.path, intern(spec.kind)),
+        owner=spec.owner,
+        discard_unsaved=spec.discard_unsaved,
+        shown=shown(status),
+        phase=status.phase,
+        reason=status.reason and intern(status.reason),
+        bytes=status.bytes,
+        finished_at=status.finished_at,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant(Record):
+    """A pending or running Pod."""
+
+    pending: bool
+    host_paths: frozenset[str]
+
+
+def tenant(raw: Json, old: Tenant | None) -> Tenant | None:
+    spec, phase = raw["spec"], raw.get("status", {}).get("phase")
+    if phase in ("Succeeded", "Failed"):
+        return None
+    volumes = {
+        each["name"]: each["hostPath"]["path"] for each in spec.get("volumes", ()) if "hostPath" in each
+    }
+    containers = (*spec["containers"], *spec.get("initContainers", ()), *spec.get("ephemeralContainers", ()))
+    mounts = [
+        each
+        for container in containers
+        for each in container.get("volumeMounts", ())
+        if each["name"] in volumes
+    ]
+    paths = (os.path.join(volumes[each["name"]], each.get("subPath", "")) for each in mounts)
+    return Tenant(
+        *identity(raw), pending=phase == "Pending", host_paths=frozenset(map(os.path.normpath, paths))
+    )

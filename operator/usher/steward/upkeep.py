@@ -1,0 +1,74 @@
+"""The controller's part: it files a request when an attempt ends, and clears away those that are over."""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from usher.api import times, workspaces
+from usher.api.item import ItemStatus
+from usher.api.reasons import Reason
+from usher.api.reclaim import ReclaimPhase, ReclaimSpec, ReclaimStatus
+from usher.api.resources import NODES, Ref
+from usher.kube.builtin import Node
+from usher.kube.client import NotFound
+from usher.kube.mirror import Mirror
+from usher.kube.records import Item
+from usher.kube.work import WorkQueue
+from usher.steward import filing
+from usher.steward.records import Request
+
+_KEPT_FOR = timedelta(days=1)
+
+
+class _Leftover(NamedTuple):
+    item: Ref
+    spec: ReclaimSpec
+
+
+class Upkeep:
+    def __init__(self, requests: Mirror[Request], nodes: Mirror[Node], root: str) -> None:
+        self.filings = WorkQueue("run directories", self._file, workers=2)
+        self.work = WorkQueue("reclaim requests", self._tend, workers=2)
+        self._requests, self._nodes, self._root = requests, nodes, root
+        self._on = requests.index(lambda request: None if request.finished else request.node)
+        requests.subscribe(lambda old, new: self.work.add(new.ref) if new else None)
+        nodes.subscribe(self._node_changed)
+
+    def attempt_ended(self, item: Item, status: ItemStatus) -> None:
+        """If a crash loses this, the steward's sweep finds the directory."""
+        if item.node_workspace and status.node:
+            path = f"{workspaces.runs(self._root, item.ref.namespace)}/{status.job_name}"
+            owner = f"pod:{status.pod_name}"
+            spec = ReclaimSpec(node=status.node, path=path, kind="PodDir", owner=owner, requester="usher")
+            self.filings.add(_Leftover(item.ref, spec))
+
+    async def _file(self, leftover: _Leftover) -> None:
+        try:
+            await filing.file(
+                self._requests.client, leftover.item.namespace, leftover.spec, leftover.item.name
+            )
+        except NotFound:  # the namespace has gone
+            return
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        for request in self._on[old.ref.name] if old and not new else ():
+            self.work.add(request.ref)
+
+    async def _tend(self, ref: Ref) -> datetime | None:
+        if (request := self._requests.get(ref)) is None:
+            return None
+        if request.finished:
+            if times.now() < (expires := (request.finished_at or request.created) + _KEPT_FOR):
+                return expires
+            await self._requests.delete(request)
+        elif not self._nodes.get(node := Ref("", request.node)) and not await self._nodes.client.get(
+            NODES, node
+        ):
+            status = ReclaimStatus(
+                observed_generation=request.generation,
+                phase=ReclaimPhase.RECLAIMED,
+                reason=Reason.NODE_GONE,
+                message=f"There is no node {request.node} in the cluster.",
+                finished_at=times.now(),
+            )
+            await self._requests.put_status(request, status.dump())
+        return None

@@ -1,0 +1,53 @@
+"""Whether a Pod mounts a path, or its owner is alive."""
+
+import os
+from collections.abc import Iterable
+
+from usher.api import labels
+from usher.api.item import FINAL
+from usher.api.resources import ITEMS, PODS, Json, Ref
+from usher.kube.client import Client
+from usher.steward.findings import within
+from usher.steward.records import Request, Tenant
+
+
+def mounting(tenants: Iterable[Tenant], request: Request, home: str) -> str | None:
+    """A mount from above the namespace's part, such as a monitor's of /, is not about this path."""
+    namespace, path = request.place
+    for pod in tenants:
+        if any(within(each, path) or (within(path, each) and within(each, home)) for each in pod.host_paths):
+            return (
+                f"Pod {pod.ref.name} mounts it"
+                if pod.ref.namespace == namespace
+                else "Another namespace's Pod mounts it"
+            )
+    return None
+
+
+async def living_owner(client: Client, request: Request) -> str | None:
+    if request.owner is None:
+        return None
+    kind, _, name = request.owner.partition(":")
+    return (
+        f"Its owner {request.owner} is alive"
+        if await _alive(client, kind, Ref(request.ref.namespace, name))
+        else None
+    )
+
+
+async def _alive(client: Client, kind: str, ref: Ref) -> bool:
+    if kind == "pid":
+        return os.access(f"/proc/{ref.name}", os.F_OK)
+    if kind == "pod":
+        pod = await client.get(PODS, ref)
+        return pod is not None and _live(pod)
+    if kind == "run" and (item := await client.get(ITEMS, ref)):
+        return item.get("status", {}).get("phase") not in FINAL
+    label = labels.RUN if kind == "run" else labels.SEAT
+    selectors = {"labelSelector": label, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
+    pods = await client.list(PODS, ref.namespace, **selectors)
+    return any(pod["metadata"]["labels"][label].lower() == ref.name.lower() for pod in pods)
+
+
+def _live(pod: Json) -> bool:
+    return pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
