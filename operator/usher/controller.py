@@ -5,22 +5,29 @@ from datetime import timedelta
 from typing import Any
 
 from usher import metrics
-from usher.api.resources import RECLAIMS, Ref
+from usher.api.resources import CRON_JOBS, LOOPS, RECLAIMS, REQUESTS, Ref
+from usher.inbox import desk as inbox
+from usher.inbox.desk import Desk
 from usher.kube import discovery, login, process
 from usher.kube.cache import Cache
 from usher.kube.client import Client
 from usher.kube.events import Events
 from usher.kube.lease import Elector
 from usher.kube.mirror import Mirror
+from usher.kube.process import Task
 from usher.kube.remotes import Remotes
 from usher.kube.watches import Watches
 from usher.kube.work import WorkQueue
+from usher.loops import records as loop_records
+from usher.loops.keeper import Keeper
+from usher.loops.listener import Listener
 from usher.metrics import Metrics
 from usher.queue.admission import Admission
 from usher.queue.freezes import Freezes
 from usher.queue.lineup import Lineup
 from usher.queue.measures import Measures
 from usher.queue.preparation import Preparation
+from usher.queue.reminders import Reminders
 from usher.queue.waiting import Waiting
 from usher.runs.custodian import Custodian
 from usher.runs.tracker import Tracker
@@ -38,6 +45,7 @@ class Settings:
     retry_backoff: timedelta
     lease_duration: timedelta
     watch_timeout: timedelta
+    report_interval: timedelta
     workspace_root: str
 
 
@@ -52,10 +60,19 @@ async def serve(settings: Settings) -> None:
 class Controller:
     def __init__(self, client: Client, elector: Elector, settings: Settings) -> None:
         self._client, self._elector, self._settings = client, elector, settings
-        self._metrics = Metrics()
+        self._metrics, self._events = Metrics(), Events(client)
         self._cache = Cache(client, elector.identity)
+        self._loops = Mirror(client, LOOPS, loop_records.loop)
+        self._cron_jobs = Mirror(client, CRON_JOBS, loop_records.cron_job)
+        self._requests = Mirror(client, REQUESTS, inbox.request)
         self._reclaims = Mirror(client, RECLAIMS, steward_records.request)
-        self._mirrors = [*self._cache.mirrors, self._reclaims]
+        self._mirrors: list[Mirror[Any]] = [
+            *self._cache.mirrors,
+            self._loops,
+            self._cron_jobs,
+            self._requests,
+            self._reclaims,
+        ]
         self._watches = Watches(client.login, self._mirrors, settings.watch_timeout)
         self._queues: list[WorkQueue[Any]] = [self._cache.workloads.confirmations]
         self._metrics.sources.append(lambda: [(metrics.LEADER, [], elector.leading())])
@@ -78,36 +95,59 @@ class Controller:
             await self._elector.release()
 
     async def _lead(self) -> None:
-        cache, settings = self._cache, self._settings
+        cache = self._cache
         for mirror in cache.pools, cache.items, cache.namespaces:
             await mirror.listed.wait()
-
-        events, measures = Events(self._client), Measures(cache, self._metrics)
-        lineup = Lineup(cache)
-        waiting = Waiting(cache, lineup, events)
-        remotes = Remotes(cache, settings.watch_timeout)
-        admission = Admission(
-            cache, lineup, waiting, remotes, Preparation(cache, lineup, waiting, settings.workspace_root)
-        )
-        custodian = Custodian(cache, settings.job_ttl)
-        tracker = Tracker(cache, events, settings.retry_backoff)
-        tracker.on_launched.append(measures.launched)
-        upkeep = Upkeep(self._reclaims, cache.nodes, settings.workspace_root)
-        tracker.on_ended += [measures.ended, upkeep.attempt_ended]
-
+        desk = Desk(self._requests, cache)
+        self._metrics.sources.append(desk.samples)
         await process.together(
-            admission.until_deposed(),
-            self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk, Freezes(cache).work),
-            self._work(custodian.work, tracker.work, counted=True),
-            self._work(upkeep.filings, upkeep.work),
-            remotes.run(),
-            events.run(),
+            *self._queue(desk),
+            *self._runs(),
+            *self._recurring(desk),
+            self._work(desk.work, desk.retries),
+            self._events.run(),
         )
 
-    async def _work(self, *queues: WorkQueue[Any], counted: bool = False) -> None:
-        if counted:
-            await self._cache.workloads.jobs.listed.wait()
-            await self._cache.workloads.pods.listed.wait()
+    def _queue(self, desk: Desk) -> list[Task]:
+        cache, settings = self._cache, self._settings
+        lineup, remotes = Lineup(cache), Remotes(cache, settings.watch_timeout)
+        waiting = Waiting(cache, lineup, self._events)
+        preparation = Preparation(cache, lineup, waiting, settings.workspace_root)
+        admission = Admission(cache, lineup, waiting, remotes, preparation)
+        return [
+            admission.until_deposed(),
+            remotes.run(),
+            self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk),
+            self._work(Freezes(cache).work, Reminders(cache, desk).work),
+        ]
+
+    def _runs(self) -> list[Task]:
+        cache, settings = self._cache, self._settings
+        custodian, tracker = (
+            Custodian(cache, settings.job_ttl),
+            Tracker(cache, self._events, settings.retry_backoff),
+        )
+        measures, upkeep = (
+            Measures(cache, self._metrics),
+            Upkeep(self._reclaims, cache.nodes, settings.workspace_root),
+        )
+        tracker.on_launched.append(measures.launched)
+        tracker.on_ended += [measures.ended, upkeep.attempt_ended]
+        return [
+            self._work(custodian.work, tracker.work, after=(cache.workloads.jobs, cache.workloads.pods)),
+            self._work(upkeep.filings, upkeep.work),
+        ]
+
+    def _recurring(self, desk: Desk) -> list[Task]:
+        listener = Listener(self._loops, self._cache, self._metrics, self._settings.report_interval)
+        keeper = Keeper(self._loops, self._cron_jobs, self._cache, desk, self._events, listener)
+        self._metrics.sources.append(keeper.samples)
+        needed = (self._loops, self._cache.freezes, self._cache.workloads.pods)
+        return [self._work(keeper.fires, keeper.work, listener.work, after=needed)]
+
+    async def _work(self, *queues: WorkQueue[Any], after: tuple[Mirror[Any], ...] = ()) -> None:
+        for mirror in after:
+            await mirror.listed.wait()
         self._queues += queues
         await process.together(*(queue.run() for queue in queues))
 

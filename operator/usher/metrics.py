@@ -37,6 +37,12 @@ UNIVERSE_TROUBLE = Gauge(
 )
 QUEUED = Gauge("usher_queued_items", "The items that wait.", ["pool", "seat", "reason"])
 OLDEST = Gauge("usher_oldest_wait_seconds", "The longest current wait.", ["pool", "seat", "reason"])
+LOOP_STATE = Gauge("usher_loop_state", "1 for the state that the Loop is in.", ["namespace", "loop", "state"])
+LOOP_SUCCESS = Gauge(
+    "usher_loop_last_success_timestamp_seconds", "Its latest success.", ["namespace", "loop"]
+)
+LOOP_MISSED = Gauge("usher_loop_missed_fires", "Its fires that queued nothing.", ["namespace", "loop"])
+OPEN_REQUESTS = Gauge("usher_open_requests", "The requests that await a reply.", ["pool", "seat", "source"])
 DISK_FREE = Gauge("usher_disk_free_bytes", "The free space under the steward's root.", ["node"])
 DISK_SIZE = Gauge("usher_disk_size_bytes", "The size of the file system that holds the root.", ["node"])
 RECLAIM_REQUESTS = Gauge(
@@ -84,4 +90,8 @@ class Metrics(Gauges):
         )
         self.run_time = Histogram(
             "usher_run_seconds", "From launched to ended.", seat, buckets=_SECONDS, registry=registry
+        )
+        self.reports = Counter("usher_reports_total", "Report lines read.", ["outcome"], registry=registry)
+        self.missing_fields = Counter(
+            "usher_report_missing_fields_total", "Reports that lacked a field.", ["field"], registry=registry
         )

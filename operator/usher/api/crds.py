@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from usher.api import freeze, item, pool, reclaim, resources
+from usher.api import freeze, item, loop, pool, reclaim, request, resources
 from usher.api.resources import GROUP, VERSION, Json, Resource
 from usher.api.schema import Model, checked
 
@@ -85,6 +85,40 @@ KINDS = (
         longest_name=63,
         rules=item.ITEM_RULES,
         selectable=(".spec.seat", ".spec.pool", ".status.phase", ".status.reason"),
+    ),
+    Kind(
+        resources.LOOPS,
+        "A Loop is recurring work with an owner, whose health is judged.",
+        loop.LoopSpec,
+        loop.LoopStatus,
+        (
+            column("State", ".status.state"),
+            REASON,
+            column("Owner", ".status.owner"),
+            column("Schedule", ".status.schedule"),
+            column("Last run", ".status.lastRun", "date"),
+            AGE,
+            column("Next fire", ".status.nextFire", wide=True),
+            MESSAGE,
+        ),
+        longest_name=loop.LONGEST_NAME,
+        selectable=(".status.state",),
+    ),
+    Kind(
+        resources.REQUESTS,
+        "A SeatRequest is an entry in a seat's inbox.",
+        request.RequestSpec,
+        request.RequestStatus,
+        (
+            column("To", ".spec.to"),
+            column("From", ".spec.from"),
+            column("Source", ".spec.source"),
+            PHASE,
+            AGE,
+            column("Text", ".spec.text", wide=True),
+        ),
+        short_names=("sr",),
+        selectable=(".spec.to", ".spec.source", ".status.phase"),
     ),
     Kind(
         resources.RECLAIMS,

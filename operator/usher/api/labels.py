@@ -8,8 +8,10 @@ RUN = "usher.dev/run"
 ITEM = "usher.dev/item"
 ITEM_UID = "usher.dev/item-uid"
 ATTEMPT = "usher.dev/attempt"
+LOOP = "usher.dev/loop"
 
 INPUT = "usher.dev/input"
+FILES = "usher.dev/files"
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 JOB_UID = "batch.kubernetes.io/controller-uid"

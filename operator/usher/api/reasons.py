@@ -77,3 +77,14 @@ class Reason(StrEnum):
     DEFERRED = "Deferred"
     REMOVED = "Removed"
     REMOVE_FAILED = "RemoveFailed"
+
+    # A Loop.
+    ON_TIME = "OnTime"
+    RUNS_MISSED = "RunsMissed"
+    RUNS_FAILED = "RunsFailed"
+    NEVER_RAN = "NeverRan"
+    NO_INTERVAL = "NoInterval"
+    SHADOW = "Shadow"
+    SCHEDULE_INVALID = "ScheduleInvalid"
+    CRON_JOB_NOT_FOUND = "CronJobNotFound"
+    LOOP_INVALID = "LoopInvalid"

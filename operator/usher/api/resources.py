@@ -59,9 +59,12 @@ class Resource(NamedTuple):
 POOLS = Resource(API_VERSION, "SeatPool", "seatpools", namespaced=False)
 FREEZES = Resource(API_VERSION, "Freeze", "freezes", namespaced=False)
 ITEMS = Resource(API_VERSION, "HarnessQueueItem", "harnessqueueitems")
+LOOPS = Resource(API_VERSION, "Loop", "loops")
+REQUESTS = Resource(API_VERSION, "SeatRequest", "seatrequests")
 RECLAIMS = Resource(API_VERSION, "ReclaimRequest", "reclaimrequests")
 
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+CRON_JOBS = Resource("batch/v1", "CronJob", "cronjobs")
 EVENTS = Resource("v1", "Event", "events")
 JOBS = Resource("batch/v1", "Job", "jobs")
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")

@@ -1,6 +1,7 @@
 """The building blocks of the models. A field's docstring is what `kubectl explain` prints."""
 
 from datetime import UTC, datetime, timedelta
+from enum import StrEnum
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -30,6 +31,12 @@ class Model(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+class Mode(StrEnum):
+    DISABLED = "Disabled"
+    SHADOW = "Shadow"
+    LIVE = "Live"
 
 
 def explain(error: ValidationError) -> str:

@@ -1,5 +1,6 @@
 """Pieces of the sentences that statuses are made of."""
 
+import codecs
 from collections.abc import Iterable
 
 
@@ -21,3 +22,21 @@ def clip(text: str, most: int = 1024) -> str:
 def printable(text: str, keep: str = "") -> str:
     """Spell out control codes, and bytes that were not UTF-8, so that they stay text."""
     return "".join(each if each.isprintable() or each in keep else ascii(each)[1:-1] for each in text)
+
+
+def decode(data: bytes) -> str:
+    """A file as any editor may have saved it: UTF-8, UTF-16 or UTF-32, with a BOM or CRLF line ends."""
+    marks = {
+        codecs.BOM_UTF32_LE: "utf-32",
+        codecs.BOM_UTF32_BE: "utf-32",
+        codecs.BOM_LE: "utf-16",
+        codecs.BOM_BE: "utf-16",
+    }
+    encoding = next((name for mark, name in marks.items() if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"it is not UTF-8 (see byte {error.start}). Save it as UTF-8.") from None
+    if "\0" in text:
+        raise ValueError("it has NUL bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.")
+    return text.replace("\r\n", "\n")

@@ -45,3 +45,11 @@ def format_time(moment: datetime) -> str:
 
 def earliest(*moments: datetime | None) -> datetime | None:
     return min(filter(None, moments), default=None)
+
+
+def latest(*moments: datetime | None) -> datetime | None:
+    return max(filter(None, moments), default=None)
+
+
+def next_day(now: datetime) -> datetime:
+    return now.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)

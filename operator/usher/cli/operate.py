@@ -9,7 +9,7 @@ import typer
 
 from usher.api import times, workspaces
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None, add_completion=False)
 
 
 class LogLevel(StrEnum):
@@ -50,6 +50,7 @@ def controller(
     watch_timeout: Annotated[
         str, duration_option("Renew each watch this often, which bounds how long one can stall.")
     ] = "30s",
+    report_interval: Annotated[str, duration_option("How often to read a running Loop's reports.")] = "15s",
     workspace_root: Root = workspaces.DEFAULT_ROOT,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
@@ -63,6 +64,7 @@ def controller(
         retry_backoff=times.parse_duration(retry_backoff),
         lease_duration=times.parse_duration(lease_duration),
         watch_timeout=times.parse_duration(watch_timeout),
+        report_interval=times.parse_duration(report_interval),
         workspace_root=os.path.normpath(workspace_root),
     )
     raise typer.Exit(process.run(controller.serve(settings), log_level))

@@ -107,6 +107,8 @@ class Exit(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Pod(Record):
     charge: Charge
+    main: str = ""
+    loop: str | None = None
     job_uid: str | None = None
     live: bool = True
     node: str | None = None
@@ -137,6 +139,8 @@ def pod(raw: Json, old: Pod | None) -> Pod:
     return Pod(
         *identity(raw),
         charge=Charge.of(raw),
+        main=main,
+        loop=meta.get("labels", {}).get(labels.LOOP),
         job_uid=owner or meta.get("labels", {}).get(labels.JOB_UID),
         live=live,
         node=spec.get("nodeName"),

@@ -46,6 +46,12 @@ class Cache:
     def pool(self, name: str) -> Pool | None:
         return self.pools.get(Ref("", name))
 
+    def known(self, pool_name: str, seat_name: str) -> tuple[str, str]:
+        """The pool and seat as metric labels: blank unless they exist, which bounds the series."""
+        pool = self.pool(pool_name)
+        seat = pool.seats.get(seat_name.lower()) if pool else None
+        return pool.name if pool else "", seat.name if seat else ""
+
     def launch(self, item: Item) -> Launch | None:
         """The pool's record of an attempt that the item does not show yet."""
         pool = self.pool(item.lane.pool)

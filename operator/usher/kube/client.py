@@ -117,6 +117,14 @@ class Client:
             return
 
     async def request(
+        self, method: str, path: str, body: Json | Sequence[Json] | None = None, **options: Any
+    ) -> Json:
+        try:
+            return dict(from_json(await self.fetch(method, path, body, **options)))
+        except ValueError as cause:
+            raise silence(cause) from None
+
+    async def fetch(
         self,
         method: str,
         path: str,
@@ -126,7 +134,7 @@ class Client:
         content_type: str = "application/json",
         timeout: float = TIMEOUT,
         most: int | None = None,
-    ) -> Json:
+    ) -> bytearray:
         data = None if body is None else to_json(body)
         options = {"params": query, "data": data, "headers": {"Content-Type": content_type}}
         tries = _THROTTLED_TRIES
@@ -137,7 +145,7 @@ class Client:
                 async with asyncio.timeout(timeout), self._open(method, path, **options) as response:
                     payload = await _read(response, most)
                 if response.ok:
-                    return dict(from_json(payload))
+                    return payload
                 error = refusal(response.status, payload)
             except (aiohttp.ClientError, TimeoutError, ValueError) as cause:
                 error = silence(cause)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from usher.api import text, times
+from usher.api import labels, text, times
 from usher.api.freeze import FreezeSpec, FreezeStatus
 from usher.api.item import DEFAULT_PROFILE, FINAL, ItemSpec, ItemStatus, Phase
 from usher.api.labels import DEFAULT_POOL
@@ -57,6 +57,7 @@ class Item(Record):
     node_workspace: bool
     key: str | None
     parent: Ref | None
+    loop: str | None
     invalid: str | None
     phase: Phase | None
     reason: str | None
@@ -64,6 +65,7 @@ class Item(Record):
     attempt: int
     observed: int | None
     retry_at: datetime | None
+    started_at: datetime | None
     finished_at: datetime | None
     _status: bytes  # a tenth of the size of the model
 
@@ -116,6 +118,7 @@ def item(raw: Json, old: Item | None) -> Item:
         node_workspace=bool(spec.workspace and spec.workspace.type == "Node"),
         key=spec.key,
         parent=Ref(parent_namespace or ref.namespace, parent) if parent else None,
+        loop=meta.get("labels", {}).get(labels.LOOP),
         invalid=invalid,
         phase=phase,
         reason=intern(status["reason"]) if "reason" in status else None,
@@ -123,6 +126,7 @@ def item(raw: Json, old: Item | None) -> Item:
         attempt=status.get("attempt", 0),
         observed=status.get("observedGeneration"),
         retry_at=times.parse_time(status.get("retryAt")),
+        started_at=times.parse_time(status.get("startedAt")),
         finished_at=times.parse_time(status.get("finishedAt")),
         _status=b"{}" if phase in FINAL else to_json(status),
     )
@@ -140,6 +144,13 @@ class Pool(Record):
     @property
     def name(self) -> str:
         return self.ref.name
+
+    @property
+    def default_owner(self) -> str | None:
+        return self.spec.default_owner or next((seat.name for seat in self.spec.seats), None)
+
+    def spelling(self, seat: str) -> str:
+        return self.seats[seat.lower()].name if seat.lower() in self.seats else seat
 
 
 def pool(raw: Json, old: Pool | None) -> Pool:

@@ -31,10 +31,7 @@ class Measures:
         self._sink.run_time.labels(*labels).observe(_seconds(last.launched_at, last.finished_at))
 
     def _labels(self, lane: Lane) -> tuple[str, str]:
-        """Only names from a pool become labels, so that items cannot add series at will."""
-        pool = self._cache.pool(lane.pool)
-        seat = pool.seats.get(lane.seat) if pool else None
-        return pool.name if pool else "", seat.name if seat else ""
+        return self._cache.known(lane.pool, lane.seat)
 
     def _usage(self) -> Iterator[Sample]:
         for pool in self._cache.pools.values():

@@ -82,7 +82,7 @@ class Preparation:
             if missing:
                 self._await_input(item.ref, source.config_map_key_ref, missing)
                 return None
-        order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits, self._root)
+        order = Order(item.ref, item.uid, spec, item.attempt + 1, seat, no_merge, fits, self._root, item.loop)
         try:
             template = _profile(pool, item.lane) if spec.template is None else spec.template
             return await self._create(item, job.build(order, template))

@@ -28,6 +28,7 @@ class Order:
     no_merge: bool
     input_fits_env: bool
     root: str = workspaces.DEFAULT_ROOT
+    loop: str | None = None
 
     @property
     def job_name(self) -> str:
@@ -45,7 +46,7 @@ def build(order: Order, template: Json) -> Json:
         labels.ITEM: order.item.name,
         labels.ITEM_UID: order.item_uid,
         labels.ATTEMPT: str(order.attempt),
-    }
+    } | ({labels.LOOP: order.loop} if order.loop else {})
     try:
         pod = _pod(order, copy.deepcopy(template), ours)
     except (AttributeError, IndexError, KeyError, TypeError):

@@ -1,0 +1,1 @@
+"""Who handed what to whom, as a graph."""

@@ -1,0 +1,57 @@
+"""Everything that the commands print. Users' text is made printable here, so it cannot drive the terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+import yaml
+from rich.cells import cell_len
+
+from usher.api import text, times
+from usher.api.resources import Json
+from usher.cli.session import Format
+
+
+def say(line: str = "") -> None:
+    print(text.printable(line, keep="\n\t"))
+
+
+def note(line: str) -> None:
+    print(text.printable(line), file=sys.stderr)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [
+        ["-" if each is None or each == "" else text.printable(str(each)) for each in row] for row in rows
+    ]
+    if not cells:
+        note("None found.")
+        return
+    cells.insert(0, [title.upper() for title in header])
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(
+            "   ".join(
+                each + " " * (width - cell_len(each)) for each, width in zip(row, widths, strict=True)
+            ).rstrip()
+        )
+
+
+def emit(chosen: Format, data: Json, plain: Callable[[], None]) -> None:
+    if chosen == Format.JSON:
+        print(json.dumps(data, indent=2))
+    elif chosen == Format.YAML:
+        print(yaml.safe_dump(json.loads(json.dumps(data)), sort_keys=False, allow_unicode=True), end="")
+    else:
+        plain()
+
+
+def relative(moment: datetime | str | None, now: datetime) -> str | None:
+    """`5m ago` or `in 2h`."""
+    if (time := times.parse_time(moment) if isinstance(moment, str) else moment) is None:
+        return None
+    seconds = abs((time - now).total_seconds())
+    units = ((86400, "d"), (3600, "h"), (60, "m"))
+    size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "s"))
+    return f"in {seconds // size:.0f}{unit}" if time > now else f"{seconds // size:.0f}{unit} ago"

@@ -1,0 +1,1 @@
+"""Filing and expiring the requests that reach a seat."""

@@ -1,0 +1,102 @@
+"""Files requests, opens them, expires them and clears them away."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from usher import metrics
+from usher.api import times
+from usher.api.request import RequestPhase, RequestSpec, RequestStatus
+from usher.api.resources import REQUESTS, Json, Ref
+from usher.inbox.notices import Notice
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError, Conflict, NotFound
+from usher.kube.mirror import Mirror, Record, identity
+from usher.kube.work import WorkQueue
+from usher.metrics import Sample
+
+OPEN_FOR = timedelta(hours=48)
+KEPT_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True, slots=True)
+class Request(Record):
+    generation: int
+    created: datetime
+    pool: str
+    to: str
+    source: str
+    status: RequestStatus
+
+    @property
+    def open(self) -> bool:
+        return self.status.phase in (None, RequestPhase.OPEN)
+
+
+def request(raw: Json, old: Request | None) -> Request:
+    meta, spec = raw["metadata"], RequestSpec.model_validate(raw["spec"])
+    created, status = datetime.fromisoformat(meta["creationTimestamp"]), raw.get("status", {})
+    return Request(
+        *identity(raw),
+        meta["generation"],
+        created,
+        spec.pool,
+        spec.to,
+        spec.source,
+        RequestStatus.model_validate(status),
+    )
+
+
+def aged(each: Request, now: datetime) -> RequestStatus:
+    status = each.status.but(observed_generation=each.generation)
+    if not each.open:
+        return status.but(closed_at=status.closed_at or now)
+    if now >= each.created + OPEN_FOR:
+        return status.but(phase=RequestPhase.EXPIRED, closed_at=now)
+    return status.but(phase=RequestPhase.OPEN, closed_at=None)
+
+
+class Desk:
+    def __init__(self, requests: Mirror[Request], cache: Cache) -> None:
+        self.work = WorkQueue("requests", self._tend, workers=2)
+        self.retries = WorkQueue("notices", self._file, workers=1)
+        self._requests, self._cache = requests, cache
+        requests.subscribe(lambda old, new: self.work.add(new.ref) if new else None)
+
+    async def file(self, notice: Notice) -> None:
+        """A failure is tried again in the background, so that it stops nothing else."""
+        try:
+            await self._file(notice)
+        except ApiError:
+            self.retries.add(notice, 1)
+
+    async def _file(self, notice: Notice) -> None:
+        if not self._requests.get(notice.ref):
+            manifest = REQUESTS.manifest(notice.ref) | {"spec": notice.spec.dump()}
+            with contextlib.suppress(Conflict, NotFound):  # filed already, or its namespace has gone
+                self._requests.put(await self._requests.client.create(REQUESTS, manifest))
+
+    async def _tend(self, ref: Ref) -> datetime | None:
+        each, now = self._requests.get(ref), times.now()
+        if each is None:
+            return None
+        if (status := aged(each, now)) != each.status:
+            await self._requests.put_status(each, status.dump())
+        elif status.closed_at is None:
+            return each.created + OPEN_FOR
+        elif now < status.closed_at + KEPT_FOR:
+            return status.closed_at + KEPT_FOR
+        else:
+            await self._requests.delete(each, unchanged=True)
+        return None
+
+    def samples(self) -> Iterator[Sample]:
+        labels = (
+            (*self._cache.known(each.pool, each.to), each.source)
+            for each in self._requests.values()
+            if each.open
+        )
+        for key, count in Counter(labels).items():
+            yield metrics.OPEN_REQUESTS, key, count

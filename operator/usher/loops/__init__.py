@@ -1,0 +1,1 @@
+"""Recurring work that knows when it is late."""

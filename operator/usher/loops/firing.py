@@ -1,0 +1,65 @@
+"""Whether a Loop fires, and which of its items may go. Pure."""
+
+from collections.abc import Collection
+from datetime import datetime
+from enum import Enum, auto
+from typing import NamedTuple
+
+from usher.api import labels
+from usher.api.item import Phase
+from usher.api.resources import ITEMS, LOOPS, Json, Ref
+from usher.api.schema import Mode
+from usher.kube.records import Item
+from usher.loops.records import Loop
+from usher.loops.schedules import Schedule
+
+KEPT_ITEMS = 3  # of the successful, and again of the others
+
+
+class Fate(Enum):
+    QUEUE = auto()
+    RECORD = auto()  # its item exists, or the Loop only shadows
+    MISS = auto()
+
+
+class Fire(NamedTuple):
+    time: datetime
+    fate: Fate
+    passed_over: int  # earlier fires that nothing dealt with
+
+
+def item_name(loop: str, fire: datetime) -> str:
+    """The name is the lock: a crash before the status is written cannot queue a fire twice."""
+    return f"{loop}-{fire:%Y%m%d%H%M}"
+
+
+def manifest(loop: Ref, loop_uid: str, name: str, spec: Json) -> Json:
+    owner = LOOPS.owner(loop.name, loop_uid)
+    envelope = ITEMS.manifest(
+        Ref(loop.namespace, name), labels={labels.LOOP: loop.name}, ownerReferences=[owner]
+    )
+    return envelope | {"spec": spec}
+
+
+def due(loop: Loop, schedule: Schedule, items: Collection[Item], now: datetime) -> Fire | None:
+    """Only the latest fire can be due, so an outage ends with one catch-up run at most."""
+    since, latest = loop.status.last_fire or loop.created, next(schedule.up_to(now), None)
+    if loop.off or latest is None or latest <= since:
+        return None
+    spec, name = loop.spec, item_name(loop.ref.name, latest)
+    too_late = spec.starting_deadline and now - latest > spec.starting_deadline
+    forbidden = spec.concurrency_policy == "Forbid" and any(not each.finished for each in items)
+    if spec.mode == Mode.SHADOW or any(each.ref.name == name for each in items):
+        fate = Fate.RECORD
+    else:
+        fate = Fate.MISS if too_late or forbidden else Fate.QUEUE
+    return Fire(latest, fate, schedule.count(since, latest))
+
+
+def surplus(items: Collection[Item]) -> list[Item]:
+    finished = sorted(
+        (each for each in items if each.finished), key=lambda each: (each.finished_at, each.ref)
+    )
+    succeeded = [each for each in finished if each.phase == Phase.SUCCEEDED]
+    others = [each for each in finished if each.phase != Phase.SUCCEEDED]
+    return succeeded[:-KEPT_ITEMS] + others[:-KEPT_ITEMS]

@@ -1,0 +1,259 @@
+"""A Loop's next status, and the requests that it calls for. Pure."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from usher.api import tallies, text, times
+from usher.api.item import Phase
+from usher.api.loop import LoopState, LoopStatus, NeighborStatus, Presence, Result
+from usher.api.reasons import Reason
+from usher.api.request import Source
+from usher.api.schema import Mode
+from usher.api.tallies import Mark
+from usher.inbox import notices
+from usher.inbox.notices import Notice
+from usher.kube.records import Item, Pool
+from usher.loops import checker, schedules
+from usher.loops.checker import Case
+from usher.loops.firing import Fate, Fire
+from usher.loops.records import CronJob, Loop
+from usher.loops.schedules import Schedule, ScheduleError
+
+RECENT = 10
+HEAL_FOLD = timedelta(hours=1)
+
+
+class Timing(NamedTuple):
+    words: str | None = None
+    schedule: Schedule | None = None
+    every: timedelta | None = None
+    fault: tuple[Reason, str] | None = None
+
+
+def timing(loop: Loop, cron_job: CronJob | None) -> Timing:
+    spec = loop.spec
+    if loop.invalid:
+        return Timing(fault=(Reason.LOOP_INVALID, f"The spec cannot be understood: {loop.invalid}."))
+    if spec.cron_job_ref and cron_job is None:
+        return Timing(fault=(Reason.CRON_JOB_NOT_FOUND, f'There is no CronJob "{spec.cron_job_ref.name}".'))
+    cron, zone = (cron_job.schedule, cron_job.time_zone) if cron_job else (spec.schedule, spec.time_zone)
+    try:
+        schedules.zone(spec.time_zone)
+        every = (
+            times.parse_duration(cron.split()[-1])
+            if cron and cron.startswith("@every ")
+            else spec.expect_every
+        )
+        if every:
+            return Timing(f"every {times.format_duration(every)}", every=every)
+        return (
+            Timing(f"{cron} {zone}".removesuffix(" UTC"), schedules.parse(cron, zone)) if cron else Timing()
+        )
+    except (ScheduleError, ValueError) as error:
+        return Timing(cron, fault=(Reason.SCHEDULE_INVALID, str(error)))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    timing: Timing
+    pool: Pool | None = None
+    items: Collection[Item] = ()
+    fire: Fire | None = None
+    cron_job: CronJob | None = None
+    job_results: Sequence[Result] = ()
+    heartbeats: Mapping[str, datetime | None] = field(default_factory=dict)  # the neighbors'
+    frozen: bool = False
+    refusal: str | None = None  # why its item cannot be queued
+
+
+class Review:
+    def __init__(self, loop: Loop, around: Surroundings, now: datetime) -> None:
+        self.status: LoopStatus = loop.status.but(observed_generation=loop.generation)
+        self.notices: list[Notice] = []
+        self.wake_at: datetime | None = None
+        self._loop, self._around, self._now = loop, around, now
+        self._own()
+        self._fires()
+        self._results()
+        self._state()
+        self._neighbors()
+        self._windows()
+
+    def _set(self, **changes: object) -> None:
+        self.status = self.status.but(**changes)
+
+    def _wake(self, moment: datetime | None) -> None:
+        self.wake_at = times.earliest(self.wake_at, moment)
+
+    def _ask(self, source: Source, period: str, saying: str, seat: str | None = None) -> None:
+        loop = self._loop
+        if (to := seat or self.status.owner) and loop.spec.mode == Mode.LIVE and not loop.off:
+            sender = f"loop:{loop.ref.name}"
+            self.notices.append(
+                notices.notice(source, loop.ref, period, pool=loop.pool, to=to, saying=saying, sender=sender)
+            )
+
+    def _own(self) -> None:
+        spec, pool = self._loop.spec, self._around.pool
+        claims = (
+            ("Loop", spec.owner),
+            ("Item", spec.item and spec.item.seat),
+            ("Pool", pool and pool.default_owner),
+        )
+        source, owner = next(((source, seat) for source, seat in claims if seat), (None, None))
+        self._set(owner=owner and (pool.spelling(owner) if pool else owner), owner_source=source)
+
+    def _fires(self) -> None:
+        fire, cron_job, schedule = self._around.fire, self._around.cron_job, self._around.timing.schedule
+        if fire:
+            missed = fire.passed_over + (fire.fate is Fate.MISS)
+            self._set(last_fire=fire.time, missed_fires=self.status.missed_fires + missed)
+        elif cron_job:
+            self._set(last_fire=cron_job.last_fire)
+        firing = schedule and not self._loop.off and not (cron_job and cron_job.suspended)
+        self._set(next_fire=next(schedule.after(self._now), None) if schedule and firing else None)
+        self._wake(self.status.next_fire)
+
+    def _results(self) -> None:
+        """Merged by name, so that seeing a result again, or no longer, changes nothing."""
+        status, around = self.status, self._around
+        # A ping is dated by its sender's clock.
+        pings = [each.but(time=min(each.time, self._now)) for each in status.pings]
+        ended = [
+            Result(
+                name=each.ref.name,
+                time=each.finished_at,
+                succeeded=each.phase == Phase.SUCCEEDED,
+                reason=each.reason,
+            )
+            for each in around.items
+            if each.finished_at and each.phase != Phase.CANCELLED
+        ]
+        known = {each.name for each in status.recent}
+        floor = _order(status.recent[0]) if len(status.recent) == RECENT else None
+        found = (*ended, *around.job_results, *pings)
+        new = sorted(
+            (each for each in found if each.name not in known and not (floor and _order(each) < floor)),
+            key=_order,
+        )
+        starts = [each.started_at for each in around.items] + [each.time for each in pings]
+        cron_job = around.cron_job
+        self._set(
+            pings=[],
+            recent=sorted([*status.recent, *new], key=_order)[-RECENT:],
+            last_run=times.latest(status.last_run, *starts, cron_job.last_fire if cron_job else None),
+            last_success=times.latest(
+                status.last_success,
+                *(each.time for each in new if each.succeeded),
+                cron_job.last_success if cron_job else None,
+            ),
+            activity=tallies.added(
+                status.activity, (mark for each in new for mark in self._marks(each)), self._now
+            ),
+        )
+        failures = [(each.time, f"{each.name} failed: {each.reason}") for each in new if not each.succeeded]
+        failures += [(status.failed_tick, "a run reported a failed tick")] if status.failed_tick else []
+        for time, what in sorted(failures):
+            if self.status.heal_since is None or time - self.status.heal_since >= HEAL_FOLD:
+                self._set(heal_since=time)
+                saying = (
+                    f"In Loop {self._loop.ref}, {what}. Further failures within the hour file no new request."
+                )
+                self._ask(Source.HEAL, time.isoformat(), saying)
+
+    def _marks(self, result: Result) -> list[Mark]:
+        item, pool = self._loop.spec.item, self._around.pool
+        marks = [Mark("event", "", result.time)]
+        if item:
+            marks.append(
+                Mark("delegation", f"seat:{pool.spelling(item.seat) if pool else item.seat}", result.time)
+            )
+            marks += [Mark("card", f"card:{item.card}", result.time)] if item.card else []
+        return marks
+
+    def _state(self) -> None:
+        loop, around, old = self._loop, self._around, self._loop.status
+        off = "It is suspended." if loop.off else None
+        off = off or ("Its CronJob is suspended." if around.cron_job and around.cron_job.suspended else None)
+        shadow = loop.spec.mode == Mode.SHADOW and loop.spec.item is not None
+        was_idle = old.state in (LoopState.OFF, LoopState.UNREGISTERED) or old.reason == Reason.SHADOW
+        resumed = was_idle and not (off or around.timing.fault or shadow)
+        rescheduled = old.state and old.schedule != around.timing.words
+        since = self._now if resumed or rescheduled else old.judged_since or loop.created
+        case = Case(
+            since,
+            off,
+            around.timing.fault,
+            shadow,
+            around.timing.schedule,
+            around.timing.every,
+            loop.spec.grace,
+            self.status.last_run,
+            self.status.recent,
+            around.refusal or _stuck(around.items),
+        )
+        state, reason, message, until = checker.check(case, self._now)
+        self._set(
+            state=state,
+            reason=reason,
+            message=text.clip(message),
+            schedule=around.timing.words,
+            judged_since=since,
+        )
+        self._wake(until)
+        if state == LoopState.FAILING or (state == LoopState.LATE and not around.frozen):
+            self._ask(
+                Source.LOOP_CHECK, f"{state} {self._now.date()}", f"Loop {loop.ref} is {state}. {message}"
+            )
+        if state in (LoopState.FAILING, LoopState.LATE):
+            self._wake(times.next_day(self._now))
+
+    def _neighbors(self) -> None:
+        before, states = {each.name: each.state for each in self.status.neighbors}, []
+        for neighbor in self._loop.spec.neighbors:
+            heartbeat = self._around.heartbeats.get(neighbor.name)
+            state, until = checker.presence(neighbor, heartbeat, self._now)
+            states.append(NeighborStatus(name=neighbor.name, state=state))
+            self._wake(until)
+            if heartbeat and state == Presence.ABSENT and before.get(neighbor.name) != state:
+                exchange = (
+                    f" The two exchange: {text.listing(neighbor.exchange)}." if neighbor.exchange else ""
+                )
+                saying = (
+                    f"{neighbor.on_absent.action}: {neighbor.name}, a neighbor of Loop {self._loop.ref}, "
+                    f"has been silent since {times.format_time(heartbeat)}.{exchange}"
+                )
+                self._ask(
+                    Source.NEIGHBOR, f"{neighbor.name} {heartbeat}", saying, neighbor.on_absent.delegate_to
+                )
+        self._set(neighbors=states)
+
+    def _windows(self) -> None:
+        loop = self._loop
+        if loop.off or self.status.reason in (Reason.SCHEDULE_INVALID, Reason.LOOP_INVALID):
+            return
+        since = self.status.last_window or loop.created
+        for window in loop.spec.windows:
+            daily = schedules.parse(f"{window.at[3:]} {window.at[:2]} * * *", loop.spec.time_zone)
+            self._wake(next(daily.after(self._now)))
+            if (opened := next(daily.up_to(self._now))) > since:
+                self._set(last_window=times.latest(self.status.last_window, opened))
+                saying = f"The {window.at} window of Loop {loop.ref} is open: take up what it has for you."
+                for seat in window.delegate_to:
+                    self._ask(Source.WINDOW, f"{opened} {seat.lower()}", saying, seat)
+
+
+def _order(result: Result) -> tuple[datetime, str]:
+    return result.time, result.name
+
+
+def _stuck(items: Collection[Item]) -> str | None:
+    if (
+        item := min((each for each in items if not each.finished), key=lambda each: each.ref, default=None)
+    ) is None:
+        return None
+    if item.phase == Phase.RUNNING:
+        return f"Its item {item.ref.name} is still running."
+    return f"Its item {item.ref.name} has not started: {item.reason or 'it is new'}. {item.message or ''}"

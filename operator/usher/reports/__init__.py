@@ -1,0 +1,1 @@
+"""The lines that a run prints for Usher. They only inform, and launch nothing."""

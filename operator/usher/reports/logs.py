@@ -1,0 +1,23 @@
+"""Reads a bounded piece of a Pod's log."""
+
+from usher.api.resources import PODS
+from usher.kube.builtin import Pod
+from usher.kube.client import Client
+from usher.reports.lines import Excerpt
+
+MOST_BYTES = 256 * 1024
+
+
+async def since(client: Client, pod: Pod, stamp: str | None) -> Excerpt:
+    """From the start of the second that `stamp` lies in."""
+    return await _read(client, pod, {"sinceTime": f"{stamp[:19]}Z"} if stamp else {})
+
+
+async def tail(client: Client, pod: Pod, lines: int) -> Excerpt:
+    return await _read(client, pod, {"tailLines": str(lines)})
+
+
+async def _read(client: Client, pod: Pod, query: dict[str, str]) -> Excerpt:
+    query |= {"container": pod.main, "timestamps": "true", "limitBytes": str(MOST_BYTES)}
+    data = await client.fetch("GET", PODS.path(*pod.ref, "log"), query=query)
+    return Excerpt(bytes(data[:MOST_BYTES]), cut=len(data) >= MOST_BYTES)
