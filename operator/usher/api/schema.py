@@ -62,7 +62,7 @@ def duration(default: str) -> Any:
 
 
 def _span(value: Any) -> Any:
-    return times.parse_duration(value) if isinstance(value, str) else value
+    return value if isinstance(value, timedelta) else times.parse_duration(str(value))
 
 
 def _within_range(moment: datetime) -> datetime:

@@ -1,6 +1,6 @@
 from tests.unit.world import MS, NOW, ahead, pool
 from usher.api.pool import ChildUniverses, UniverseState
-from usher.queue import universes
+from usher.queue import reminders, universes
 
 RULES = ChildUniverses()
 UP, DOWN, CONNECTING = UniverseState.READABLE, UniverseState.UNREADABLE, UniverseState.CONNECTING
@@ -59,3 +59,15 @@ def test_each_cluster_past_its_hold_costs_one_slot():
 
 def test_a_used_up_hold_does_not_let_launches_past_a_reconnection():
     assert not after((0, DOWN), (5, UP), (6, CONNECTING)).penalty
+
+
+def test_a_long_outage_is_told_once_and_a_later_one_gets_a_new_hold():
+    steps, told = [], set()
+    for step in (0, DOWN), (61, DOWN), (71, DOWN), (72, UP), (1512, DOWN):
+        steps.append(step)
+        world = pool(OP=1, TC=1).after(universes=[after(*steps).dump()])
+        told |= {
+            (each.ref, each.spec.to) for each in reminders.due(world.pool, "usher", ahead(f"{step[0]}m"))[0]
+        }
+    assert [seat for _, seat in told] == ["OP"]
+    assert universes.hold_ends(after(*steps), RULES) == ahead("1516m")

@@ -1,0 +1,110 @@
+from datetime import timedelta
+
+import pytest
+
+from tests.unit.loops.story import Story, at, run
+from tests.unit.world import item
+from usher.loops import firing
+
+
+def fires(schedule, zone, start, hours):
+    """What is queued when the Loop is looked at every five minutes."""
+    story = Story(start, schedule=schedule, timeZone=zone)
+    for step in range(hours * 12 + 1):
+        story.check(at(start) + timedelta(minutes=5 * step))
+    return story.queued
+
+
+def test_a_daily_fire_happens_once_when_its_hour_comes_twice():
+    assert fires("0 2 * * *", "Europe/Berlin", "2026-10-24T22:00", 6) == [at("2026-10-25T00:00")]
+
+
+def test_a_frequent_fire_runs_through_both_hours():
+    expected = [at("2026-10-24T23:00") + timedelta(minutes=15 * n) for n in range(1, 17)]
+    assert fires("*/15 * * * *", "Europe/Berlin", "2026-10-24T23:00", 4) == expected
+
+
+def test_a_fire_in_the_skipped_hour_happens_at_its_end_and_is_never_late():
+    story = Story("2027-03-13T00:00", schedule="30 2 * * *", timeZone="America/New_York", grace="10m")
+    states = set()
+    for step in range(3 * 24 * 6):
+        runs = [run(f"{each:%FT%T}", name=firing.item_name("triage", each)) for each in story.queued]
+        states.add(story.check(at("2027-03-13T00:00") + timedelta(minutes=10 * step), *runs).state)
+    assert story.queued == [at("2027-03-13T07:30"), at("2027-03-14T07:00"), at("2027-03-15T06:30")]
+    assert states == {"Unknown", "Alive"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "saying"),
+    [
+        ({"schedule": "0 2 * * *", "timeZone": "America/New_Yrok"}, '"America/New_Yrok"'),
+        ({"schedule": "0 0 30 2 *"}, "never fires"),
+        ({"schedule": "0 25 * * *"}, "bad hour"),
+        ({"schedule": "0 0 * smarch *"}, "bad month"),
+    ],
+)
+def test_a_schedule_that_cannot_work_says_so_at_once(spec, saying):
+    story = Story(**spec)
+    status = story.check("2027-01-01T00:00")
+    assert (status.state, saying in status.message, story.queued) == ("Unregistered", True, [])
+
+
+@pytest.mark.parametrize(
+    ("schedule", "first"),
+    [
+        ("@Daily", "2027-01-02T00:00"),
+        ("0 9 * feb mOn", "2027-02-01T09:00"),
+        ("0 0 29 2 *", "2028-02-29T00:00"),
+    ],
+)
+def test_macros_and_names_are_taken_in_any_case(schedule, first):
+    assert Story(schedule=schedule).check("2027-01-01T00:00").next_fire == at(first)
+
+
+@pytest.mark.parametrize("suspended", [False, True])
+def test_three_days_without_fires_end_in_one_catch_up_run(suspended):
+    story = Story(schedule="* * * * *")
+    story.check("2027-01-01T00:01")
+    if suspended:
+        story.spec["suspend"] = True
+        assert story.check("2027-01-02T00:00").state == "Off"
+        story.spec["suspend"] = False
+    assert story.check("2027-01-04T00:01:30").missed_fires == 3 * 1440 - 1
+    story.check("2027-01-04T00:02")
+    assert story.queued == [at("2027-01-01T00:01"), at("2027-01-04T00:01"), at("2027-01-04T00:02")]
+
+
+def test_a_fire_whose_item_exists_is_only_recorded():
+    story = Story(schedule="@hourly")
+    status = story.check("2027-01-01T01:00", item(name="triage-202701010100"))
+    assert (story.queued, status.last_fire, status.missed_fires) == ([], at("2027-01-01T01:00"), 0)
+
+
+@pytest.mark.parametrize(
+    ("spec", "active", "queued", "missed"),
+    [
+        ({}, [item()], 0, 1),
+        ({"concurrencyPolicy": "Allow"}, [item()], 1, 0),
+        ({"concurrencyPolicy": "Replace"}, [item()], 1, 0),
+        ({"startingDeadline": "9m"}, [], 0, 1),
+        ({"startingDeadline": "10m"}, [], 1, 0),
+        ({"mode": "Shadow"}, [], 0, 0),
+    ],
+)
+def test_what_becomes_of_a_fire(spec, active, queued, missed):
+    story = Story(schedule="@hourly", **spec)
+    status = story.check("2027-01-01T01:10", *active)
+    assert (len(story.queued), status.missed_fires, status.last_fire) == (
+        queued,
+        missed,
+        at("2027-01-01T01:00"),
+    )
+
+
+def test_three_successes_and_three_failures_are_kept():
+    items = [
+        run(f"2027-01-01T0{n}:00", phase, f"{phase}{n}")
+        for n in range(4)
+        for phase in ("Succeeded", "Failed")
+    ]
+    assert [each.ref.name for each in firing.surplus([*items, item()])] == ["Succeeded0", "Failed0"]

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+
+from tests.unit.world import NOW, pool
+from usher.api.loop import LoopStatus
+from usher.loops import hearing
+from usher.loops.hearing import Heard
+from usher.reports.lines import Excerpt
+
+
+def line(stamp, text=None, **report):
+    text = text or f"::usher:: {json.dumps({'event': 'tick'} | report)}".encode()
+    return f"2027-01-08T11:00:{stamp}Z ".encode() + text + b"\n"
+
+
+def hear(data, after="", *, cut=False, ended=False):
+    heard = Heard(after)
+    heard.read(Excerpt(data, cut), "triage", ended=ended)
+    return heard
+
+
+def test_a_second_reading_counts_only_what_is_new():
+    first = hear(line("01.5") + line("01.55"))
+    second = hear(line("01.5") + line("01.55") + line("01.6"), first.after)
+    assert (len(first.reports), len(second.reports)) == (2, 1)
+
+
+def test_a_timestamp_in_the_nodes_own_zone_is_the_same_moment():
+    assert hear(b"2027-01-08T20:00:01.5+09:00 hi\n").after == hear(line("01.500000000")).after
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        line("01", b"::usher:: {broken"),
+        line("01", b"::usher:: \xff\xfe"),
+        line("01", b"::usher:: " + b"[" * 2000),
+        line("01", event="launch"),
+        line("01", loop="another"),
+        line("01", reason="x" * 5000),
+        line("01", budget=5),
+    ],
+    ids=["not JSON", "not text", "deep", "unknown event", "another loop", "huge", "bad duration"],
+)
+def test_a_bad_report_is_counted_and_dropped(bad):
+    heard = hear(bad + line("02") + line("03", b"ordinary \x00\xff output"))
+    assert (len(heard.reports), heard.dropped) == (1, 1)
+
+
+def test_half_a_line_waits_for_its_rest_unless_the_run_has_ended():
+    unfinished = line("01").rstrip()
+    assert (hear(unfinished).after, len(hear(unfinished, ended=True).reports)) == ("", 1)
+
+
+def test_a_line_longer_than_a_reading_is_dropped_once_and_passed():
+    huge = line("01", b"::usher:: " + b"x" * 9999).rstrip()
+    first = hear(huge, cut=True)
+    second = hear(huge, first.after, cut=True)
+    assert (first.dropped, second.dropped, second.after) == (1, 0, "2027-01-08T11:00:02.000000000Z")
+
+
+def test_a_flood_of_reports_is_bounded():
+    heard = hear(b"".join(line(f"01.{n:04}") for n in range(1, 251)))
+    assert (len(heard.reports), heard.dropped) == (200, 50)
+
+
+def test_reports_become_edges_and_a_failed_tick_is_noted():
+    exchange = line("01", event="exchange", reason="delegation", to="train", card="checkout")
+    heard = hear(exchange + line("02", event="exchange", to="tc") + line("03", failed=True))
+    status = hearing.folded(LoopStatus(), "pod", heard, {"pod"}, pool(TC=1).pool, NOW)
+    edges = [(each.kind, each.to) for each in status.activity if each.to]
+    assert edges == [("card", "card:checkout"), ("delegation", "loop:train"), ("request", "seat:TC")]
+    assert (status.failed_tick.second, status.reports.accepted, status.reports.incomplete) == (3, 3, 3)
