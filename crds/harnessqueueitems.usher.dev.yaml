@@ -33,6 +33,9 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.reason
+    - name: Health
+      type: string
+      jsonPath: .status.health
     - name: Attempt
       type: integer
       jsonPath: .status.attempt
@@ -340,6 +343,22 @@ spec:
               finishedAt:
                 description: When the item ended.
                 format: date-time
+                type: string
+              health:
+                description: The guardian's class for the running attempt.
+                enum:
+                - Unmeasured
+                - Zombie
+                - Infected
+                - Stalled
+                - Slow
+                - Healthy
+                type: string
+              healthReason:
+                description: Why it is in that class, unless it is Healthy.
+                type: string
+              cause:
+                description: The digest of the cause that the running attempt has reported.
                 type: string
               ending:
                 description: Set while an attempt whose outcome is settled waits for its Pod to stop.

@@ -287,6 +287,95 @@ spec:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                 type: string
+              guardian:
+                description: Finds runs that are stuck or share a fault.
+                properties:
+                  mode:
+                    description: Shadow classifies runs and shows proposals. Live also files them, and evicts.
+                    enum:
+                    - Disabled
+                    - Shadow
+                    - Live
+                    type: string
+                    default: Shadow
+                  stallAfter:
+                    description: How long a run may go without progress before it is Stalled.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,5}(ms|s|m|h|d)){1,5}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                    default: 30m
+                  evict:
+                    description: The classes whose runs are stopped in Live mode.
+                    items:
+                      enum:
+                      - Zombie
+                      - Infected
+                      - Stalled
+                      - Slow
+                      type: string
+                    maxItems: 4
+                    type: array
+                  maxEvictions:
+                    description: The most runs that one patrol stops. If many look unhealthy at once, the fault
+                      may be the patrol's.
+                    maximum: 1000000
+                    minimum: 0
+                    type: integer
+                    default: 3
+                type: object
+                default: {}
+              finishGate:
+                description: Slows new work while earlier work is not landing.
+                properties:
+                  mode:
+                    description: Shadow shows the verdict. Live also lowers the pool's limit by 30% while work is
+                      not landing.
+                    enum:
+                    - Disabled
+                    - Shadow
+                    - Live
+                    type: string
+                    default: Disabled
+                  repository:
+                    description: The GitHub repository, as OWNER/NAME.
+                    maxLength: 140
+                    pattern: ^[-A-Za-z0-9_.]+/[-A-Za-z0-9_.]+$
+                    type: string
+                  branchPrefix:
+                    description: Only pull requests from branches that begin with this count.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .repository
+                  message: is required
+                  rule: self.mode == 'Disabled' || has(self.repository)
+                default: {}
+              idleRequests:
+                description: Asks idle seats for work.
+                properties:
+                  mode:
+                    description: Shadow shows idleSince in each seat's status. Live also files one request a day.
+                    enum:
+                    - Disabled
+                    - Shadow
+                    - Live
+                    type: string
+                    default: Shadow
+                  after:
+                    description: How long an open seat has nothing running or queued before it is asked for work.
+                    maxLength: 40
+                    pattern: ^([0-9]{1,5}(ms|s|m|h|d)){1,5}$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be longer than zero
+                      rule: self.matches('[1-9]')
+                    default: 30m
+                type: object
+                default: {}
               releaseWindows:
                 description: While one is open, the steward drops no worktree's registration and deletes no branch.
                 items:
@@ -391,6 +480,13 @@ spec:
                     reason:
                       description: Why the seat's first item waits.
                       type: string
+                    wanted:
+                      description: 'How many more items would keep it busy: free slots + 2 - queued.'
+                      type: integer
+                    idleSince:
+                      description: Since when this open seat has had nothing running or queued.
+                      format: date-time
+                      type: string
                   required:
                   - name
                   - cap
@@ -448,6 +544,50 @@ spec:
                   - state
                   type: object
                 type: array
+              finishGate:
+                description: The finish gate's figures and verdict.
+                properties:
+                  source:
+                    description: The repository and branches that were read.
+                    type: string
+                  readAt:
+                    description: When.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: Unknown means that GitHub could not be read, and holds nothing.
+                    enum:
+                    - Clear
+                    - Backlogged
+                    - Unknown
+                    type: string
+                  message:
+                    description: The verdict's grounds.
+                    type: string
+                  limit:
+                    description: While Backlogged, the lower limit that Live mode applies.
+                    type: integer
+                  runs:
+                    description: The pool's items that ran and ended in the last day.
+                    type: integer
+                  merged:
+                    description: Pull requests merged in the last day.
+                    type: integer
+                  open:
+                    description: Open pull requests.
+                    type: integer
+                  staleDrafts:
+                    description: Drafts that are over a day old.
+                    type: integer
+                  conflicting:
+                    description: Open pull requests that conflict.
+                    type: integer
+                required:
+                - source
+                - readAt
+                - verdict
+                - message
+                type: object
               leader:
                 description: The controller process that raised the epoch.
                 type: string

@@ -6,6 +6,10 @@ from typing import Any
 
 from usher import metrics
 from usher.api.resources import CRON_JOBS, LOOPS, RECLAIMS, REQUESTS, Ref
+from usher.github import Access, GitHub
+from usher.guardian.credentials import Credentials
+from usher.guardian.patrol import Patrol
+from usher.guardian.proposer import Proposer
 from usher.inbox import desk as inbox
 from usher.inbox.desk import Desk
 from usher.kube import discovery, login, process
@@ -24,6 +28,7 @@ from usher.loops.listener import Listener
 from usher.metrics import Metrics
 from usher.queue.admission import Admission
 from usher.queue.freezes import Freezes
+from usher.queue.landings import Landings
 from usher.queue.lineup import Lineup
 from usher.queue.measures import Measures
 from usher.queue.preparation import Preparation
@@ -46,20 +51,24 @@ class Settings:
     lease_duration: timedelta
     watch_timeout: timedelta
     report_interval: timedelta
+    patrol_interval: timedelta
     workspace_root: str
+    credentials: tuple[str, ...]
+    github: Access
 
 
 async def serve(settings: Settings) -> None:
     cluster = login.find()
     # The Lease has its own connections, and is the one thing that a standby may write.
-    async with Client(cluster) as client, Client(cluster) as lease_client:
+    async with Client(cluster) as client, Client(cluster) as lease_client, GitHub(settings.github) as github:
         elector = Elector(lease_client, Ref(cluster.namespace, LEASE), settings.lease_duration)
-        await Controller(client, elector, settings).run()
+        await Controller(client, github, elector, settings).run()
 
 
 class Controller:
-    def __init__(self, client: Client, elector: Elector, settings: Settings) -> None:
+    def __init__(self, client: Client, github: GitHub, elector: Elector, settings: Settings) -> None:
         self._client, self._elector, self._settings = client, elector, settings
+        self._github = github
         self._metrics, self._events = Metrics(), Events(client)
         self._cache = Cache(client, elector.identity)
         self._loops = Mirror(client, LOOPS, loop_records.loop)
@@ -104,6 +113,7 @@ class Controller:
             *self._queue(desk),
             *self._runs(),
             *self._recurring(desk),
+            *self._guardian(desk),
             self._work(desk.work, desk.retries),
             self._events.run(),
         )
@@ -117,8 +127,10 @@ class Controller:
         return [
             admission.until_deposed(),
             remotes.run(),
+            # Not among the queues that liveness watches: a slow GitHub must not restart the controller.
+            Landings(cache, lineup, self._github, admission.work.add).work.run(),
             self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk),
-            self._work(Freezes(cache).work, Reminders(cache, desk).work),
+            self._work(Freezes(cache).work, Reminders(cache, desk).work, after=(cache.freezes,)),
         ]
 
     def _runs(self) -> list[Task]:
@@ -144,6 +156,18 @@ class Controller:
         self._metrics.sources.append(keeper.samples)
         needed = (self._loops, self._cache.freezes, self._cache.workloads.pods)
         return [self._work(keeper.fires, keeper.work, listener.work, after=needed)]
+
+    def _guardian(self, desk: Desk) -> list[Task]:
+        interval, credentials = (
+            self._settings.patrol_interval,
+            Credentials(self._client, self._settings.credentials),
+        )
+        proposer = Proposer(self._client, desk, self._events, self._metrics)
+        self._metrics.sources.append(credentials.samples)
+        return [
+            Patrol(self._cache, proposer, self._events, self._metrics).run(interval),
+            credentials.run(interval),
+        ]
 
     async def _work(self, *queues: WorkQueue[Any], after: tuple[Mirror[Any], ...] = ()) -> None:
         for mirror in after:

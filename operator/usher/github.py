@@ -82,6 +82,13 @@ class GitHub:
         pulls, _ = await self._pulls(repository, "state=closed&sort=updated&direction=desc", _CLOSED_PAGES)
         return [pull for pull in pulls if pull.merged_at]
 
+    async def conflicts(self, repository: str, number: int) -> bool:
+        """A listing does not say. Nor does this until GitHub has worked it out, which asking sets off."""
+        page = await self._get(
+            f"{self._url(repository)}/pulls/{number}", lambda row: row["mergeable"] is False
+        )
+        return bool(page.content)
+
     async def _pulls(self, repository: str, query: str, pages: int) -> tuple[list[Pull], bool]:
         url: str | None = f"{self._url(repository)}/pulls?{query}&per_page=100"
         pulls: list[Pull] = []

@@ -1,5 +1,6 @@
 """What Prometheus scrapes. Gauges are built at each scrape, so what is deleted drops out."""
 
+import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,6 +38,16 @@ UNIVERSE_TROUBLE = Gauge(
 )
 QUEUED = Gauge("usher_queued_items", "The items that wait.", ["pool", "seat", "reason"])
 OLDEST = Gauge("usher_oldest_wait_seconds", "The longest current wait.", ["pool", "seat", "reason"])
+SEAT_WANTED = Gauge("usher_seat_wanted_items", "The further items that would keep it busy.", ["pool", "seat"])
+SEAT_IDLE = Gauge("usher_seat_idle_seconds", "How long it has had nothing to do.", ["pool", "seat"])
+FINISH_GATE = Gauge("usher_finish_gate", "1 for the finish gate's verdict.", ["pool", "verdict"])
+RUN_HEALTH = Gauge("usher_runs_by_health", "The running attempts at the last patrol.", ["pool", "health"])
+CREDENTIAL_STATE = Gauge(
+    "usher_credential_state", "1 for the Secret's state.", ["namespace", "secret", "state"]
+)
+CREDENTIAL_EXPIRY = Gauge(
+    "usher_credential_expiry_timestamp_seconds", "When it expires.", ["namespace", "secret"]
+)
 LOOP_STATE = Gauge("usher_loop_state", "1 for the state that the Loop is in.", ["namespace", "loop", "state"])
 LOOP_SUCCESS = Gauge(
     "usher_loop_last_success_timestamp_seconds", "Its latest success.", ["namespace", "loop"]
@@ -76,22 +87,19 @@ class Metrics(Gauges):
     def __init__(self) -> None:
         super().__init__()
         disable_created_metrics()
-        registry = self.registry
-        seat = ["pool", "seat"]
-        self.api_errors = Counter(
-            "usher_api_errors_total", "Failed requests to the API server.", ["code"], registry=registry
+        seat, counter = ["pool", "seat"], functools.partial(Counter, registry=self.registry)
+        histogram = functools.partial(Histogram, buckets=_SECONDS, registry=self.registry)
+        self.api_errors = counter("usher_api_errors_total", "Failed requests to the API server.", ["code"])
+        self.launches = counter("usher_launches_total", "Attempts launched.", seat)
+        self.outcomes = counter("usher_outcomes_total", "Attempts ended.", [*seat, "reason"])
+        self.wait_time = histogram("usher_wait_seconds", "From queued to launched.", seat)
+        self.run_time = histogram("usher_run_seconds", "From launched to ended.", seat)
+        self.reports = counter("usher_reports_total", "Report lines read.", ["outcome"])
+        self.missing_fields = counter("usher_report_missing_fields_total", "Fields left out.", ["field"])
+        self.proposals = counter("usher_proposals_total", "Made, suppressed or cut.", ["pool", "outcome"])
+        self.unnamed_runs = counter("usher_proposal_runs_cut_total", "Runs left out of proposals.", ["pool"])
+        self.evictions = counter(
+            "usher_evictions_total", "Runs that the guardian stopped.", ["pool", "health"]
         )
-        self.launches = Counter("usher_launches_total", "Attempts launched.", seat, registry=registry)
-        self.outcomes = Counter(
-            "usher_outcomes_total", "Attempts ended.", [*seat, "reason"], registry=registry
-        )
-        self.wait_time = Histogram(
-            "usher_wait_seconds", "From queued to launched.", seat, buckets=_SECONDS, registry=registry
-        )
-        self.run_time = Histogram(
-            "usher_run_seconds", "From launched to ended.", seat, buckets=_SECONDS, registry=registry
-        )
-        self.reports = Counter("usher_reports_total", "Report lines read.", ["outcome"], registry=registry)
-        self.missing_fields = Counter(
-            "usher_report_missing_fields_total", "Reports that lacked a field.", ["field"], registry=registry
-        )
+        self.spared = counter("usher_evictions_withheld_total", "Runs spared by maxEvictions.", ["pool"])
+        self.patrol_errors = counter("usher_patrol_errors_total", "Patrols that failed.", ["pool"])

@@ -75,6 +75,7 @@ KINDS = (
             column("Priority", ".spec.priority", "integer"),
             PHASE,
             REASON,
+            column("Health", ".status.health"),
             column("Attempt", ".status.attempt", "integer"),
             AGE,
             column("Pool", ".spec.pool", wide=True),
@@ -217,7 +218,7 @@ def _schema(model: type[Model], *, defaults: bool) -> Json:
         for key in {"items", "additionalProperties"} & node.keys():
             node[key] = structural(node[key])
         default = node.pop("default", None)
-        if defaults and default not in (None, [], {}):
+        if defaults and default not in (None, [], {}, ""):
             # An empty object makes the API server fill in the defaults of the fields inside it.
             node["default"] = {} if "properties" in node else default
         return dict(sorted(node.items(), key=lambda entry: entry[0] != "description"))

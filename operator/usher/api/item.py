@@ -54,6 +54,15 @@ class Phase(StrEnum):
 FINAL = frozenset({Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED})
 
 
+class Health(StrEnum):
+    UNMEASURED = "Unmeasured"
+    ZOMBIE = "Zombie"
+    INFECTED = "Infected"
+    STALLED = "Stalled"
+    SLOW = "Slow"
+    HEALTHY = "Healthy"
+
+
 class KeyRef(Model):
     name: LongName
     """The ConfigMap, in the item's namespace."""
@@ -199,6 +208,12 @@ class ItemStatus(Model):
     """When its main container started."""
     finished_at: Time | None = None
     """When the item ended."""
+    health: Health | None = None
+    """The guardian's class for the running attempt."""
+    health_reason: str | None = None
+    """Why it is in that class, unless it is Healthy."""
+    cause: str | None = None
+    """The digest of the cause that the running attempt has reported."""
     ending: Ending | None = None
     """Set while an attempt whose outcome is settled waits for its Pod to stop."""
     retry_at: Time | None = None

@@ -11,6 +11,7 @@ ATTEMPT = "usher.dev/attempt"
 LOOP = "usher.dev/loop"
 
 INPUT = "usher.dev/input"
+EXPIRES_AT = "usher.dev/expires-at"
 FILES = "usher.dev/files"
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"

@@ -11,6 +11,7 @@ from usher.api.schema import (
     Count,
     Duration,
     LongName,
+    Mode,
     Model,
     Name,
     Namespace,
@@ -120,6 +121,39 @@ class ReleaseWindow(Model):
     """When it is published. The window closes 30 minutes later."""
 
 
+class Guardian(Model):
+    mode: Mode = Mode.SHADOW
+    """Shadow classifies runs and shows proposals. Live also files them, and evicts."""
+    stall_after: PositiveDuration = duration("30m")
+    """How long a run may go without progress before it is Stalled."""
+    evict: list[Literal["Zombie", "Infected", "Stalled", "Slow"]] = Field(default=[], max_length=4)
+    """The classes whose runs are stopped in Live mode."""
+    max_evictions: Count = 3
+    """The most runs that one patrol stops. If many look unhealthy at once, the fault may be the patrol's."""
+
+
+class FinishGate(Model):
+    model_config = ConfigDict(
+        json_schema_extra=checked(
+            rule("self.mode == 'Disabled' || has(self.repository)", "is required", fieldPath=".repository")
+        )
+    )
+
+    mode: Mode = Mode.DISABLED
+    """Shadow shows the verdict. Live also lowers the pool's limit by 30% while work is not landing."""
+    repository: str | None = Field(default=None, max_length=140, pattern=r"^[-A-Za-z0-9_.]+/[-A-Za-z0-9_.]+$")
+    """The GitHub repository, as OWNER/NAME."""
+    branch_prefix: str = Field(default="", max_length=253)
+    """Only pull requests from branches that begin with this count."""
+
+
+class IdleRequests(Model):
+    mode: Mode = Mode.SHADOW
+    """Shadow shows idleSince in each seat's status. Live also files one request a day."""
+    after: PositiveDuration = duration("30m")
+    """How long an open seat has nothing running or queued before it is asked for work."""
+
+
 class Profile(Model):
     name: Name
     """The name that items give in spec.profile."""
@@ -159,6 +193,12 @@ class PoolSpec(Model):
     """Whether an item may bring its own Pod template. If false, items must use a profile."""
     default_owner: SeatName | None = None
     """The seat that is told of trouble that has no other owner. Defaults to the first seat."""
+    guardian: Guardian = Guardian()
+    """Finds runs that are stuck or share a fault."""
+    finish_gate: FinishGate = FinishGate()
+    """Slows new work while earlier work is not landing."""
+    idle_requests: IdleRequests = IdleRequests()
+    """Asks idle seats for work."""
     release_windows: list[ReleaseWindow] = Field(default=[], max_length=100)
     """While one is open, the steward drops no worktree's registration and deletes no branch."""
 
@@ -178,6 +218,33 @@ class SeatStatus(Model):
     """The items that wait for the seat."""
     reason: str | None = None
     """Why the seat's first item waits."""
+    wanted: int = 0
+    """How many more items would keep it busy: free slots + 2 - queued."""
+    idle_since: Time | None = None
+    """Since when this open seat has had nothing running or queued."""
+
+
+class FinishGateStatus(Model):
+    source: str
+    """The repository and branches that were read."""
+    read_at: Time
+    """When."""
+    verdict: Literal["Clear", "Backlogged", "Unknown"]
+    """Unknown means that GitHub could not be read, and holds nothing."""
+    message: str
+    """The verdict's grounds."""
+    limit: int | None = None
+    """While Backlogged, the lower limit that Live mode applies."""
+    runs: int | None = None
+    """The pool's items that ran and ended in the last day."""
+    merged: int | None = None
+    """Pull requests merged in the last day."""
+    open: int | None = None
+    """Open pull requests."""
+    stale_drafts: int | None = None
+    """Drafts that are over a day old."""
+    conflicting: int | None = None
+    """Open pull requests that conflict."""
 
 
 class UniverseState(StrEnum):
@@ -241,6 +308,8 @@ class PoolStatus(Model):
     """Each seat's use."""
     universes: list[UniverseStatus] = []
     """Each child cluster, and up to 100 child namespaces, the busiest first."""
+    finish_gate: FinishGateStatus | None = None
+    """The finish gate's figures and verdict."""
     leader: str | None = None
     """The controller process that raised the epoch."""
     epoch: int = 0

@@ -10,6 +10,7 @@ class Reason(StrEnum):
     UNIVERSE_UNREADABLE = "UniverseUnreadable"
     SEAT_CAP = "SeatCap"
     POOL_LIMIT = "PoolLimit"
+    FINISH_GATE = "FinishGate"
     STAGGER = "Stagger"
     BURST_LIMIT = "BurstLimit"
 
@@ -88,3 +89,17 @@ class Reason(StrEnum):
     SCHEDULE_INVALID = "ScheduleInvalid"
     CRON_JOB_NOT_FOUND = "CronJobNotFound"
     LOOP_INVALID = "LoopInvalid"
+
+    # A running attempt's health. One that the guardian stops ends with its class as the reason.
+    LOG_UNREADABLE = "LogUnreadable"
+    LOG_EMPTY = "LogEmpty"
+    LOG_ROTATED = "LogRotated"
+    LOG_BINARY = "LogBinary"
+    LOG_TOO_LARGE = "LogTooLarge"
+    CLOCK_SKEW = "ClockSkew"
+    LEASE_EXPIRED = "LeaseExpired"
+    PARENT_GONE = "ParentGone"
+    RISK_REPORTED = "RiskReported"
+    CAUSE_SHARED = "CauseShared"
+    NO_PROGRESS = "NoProgress"
+    OVER_BUDGET = "OverBudget"

@@ -51,11 +51,18 @@ def controller(
         str, duration_option("Renew each watch this often, which bounds how long one can stall.")
     ] = "30s",
     report_interval: Annotated[str, duration_option("How often to read a running Loop's reports.")] = "15s",
+    patrol_interval: Annotated[str, duration_option("How often the guardian looks at each run.")] = "5m",
+    credential: Annotated[
+        list[str] | None, typer.Option(help="A Secret whose expiry to watch: [NAMESPACE/]NAME.")
+    ] = None,
+    github_api: GitHubApi = "https://api.github.com",
+    github_token_file: GitHubToken = None,
     workspace_root: Root = workspaces.DEFAULT_ROOT,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Run the controller, in a cluster or against the current context of $KUBECONFIG."""
     from usher import controller
+    from usher.github import Access
     from usher.kube import process
 
     settings = controller.Settings(
@@ -65,7 +72,10 @@ def controller(
         lease_duration=times.parse_duration(lease_duration),
         watch_timeout=times.parse_duration(watch_timeout),
         report_interval=times.parse_duration(report_interval),
+        patrol_interval=times.parse_duration(patrol_interval),
         workspace_root=os.path.normpath(workspace_root),
+        credentials=tuple(credential or ()),
+        github=Access(github_api, token_file=github_token_file),
     )
     raise typer.Exit(process.run(controller.serve(settings), log_level))
 

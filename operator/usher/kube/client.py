@@ -132,11 +132,12 @@ class Client:
         *,
         query: Mapping[str, str] | None = None,
         content_type: str = "application/json",
+        accept: str = "application/json, */*",
         timeout: float = TIMEOUT,
         most: int | None = None,
     ) -> bytearray:
         data = None if body is None else to_json(body)
-        options = {"params": query, "data": data, "headers": {"Content-Type": content_type}}
+        options = {"params": query, "data": data, "headers": {"Content-Type": content_type, "Accept": accept}}
         tries = _THROTTLED_TRIES
         while True:
             if method != "GET" and not self.may_write():

@@ -7,12 +7,14 @@ from datetime import datetime
 from usher.api.conditions import with_condition
 from usher.api.pool import Launch, PoolStatus, SeatStatus, UniverseState, UniverseStatus
 from usher.api.reasons import Reason
+from usher.api.schema import Mode
 from usher.kube.builtin import Job
 from usher.kube.records import Item, Pool
 from usher.queue import gates
-from usher.queue.counting import Census, Run
+from usher.queue.counting import Census
 from usher.queue.snapshot import Snapshot, Wait
 
+_SPARE_ITEMS = 2  # so that a slot that comes free finds work waiting
 _NAMESPACES_SHOWN = 100  # the status is rewritten at every launch
 
 
@@ -65,7 +67,11 @@ def described(
 ) -> PoolStatus:
     """The status with the figures that people read."""
     pool = snapshot.pool
-    seats = [_seat(pool, key, census, queued.get(key, 0), waits.get(key)) for key in pool.seats]
+    idle = {each.name.lower(): each.idle_since for each in status.seats}
+    seats = [
+        _seat(pool, key, census, queued.get(key, 0), waits.get(key), idle.get(key) or now)
+        for key in pool.seats
+    ]
     return status.but(
         observed_generation=pool.generation,
         conditions=with_condition(status.conditions, "Ready", *_validity(snapshot), now),
@@ -74,22 +80,28 @@ def described(
         unattributed=len(census.of(None)),
         penalty=snapshot.penalty,
         seats=seats,
+        finish_gate=snapshot.finish_gate,
         universes=_universes(snapshot, census),
         active_namespaces=sorted({run.holder.namespace for run in census.runs if run.ours}),
     )
 
 
-def _seat(pool: Pool, key: str, census: Census, queued: int, wait: Wait | None) -> SeatStatus:
-    own: list[Run] = census.of(key)
+def _seat(
+    pool: Pool, key: str, census: Census, queued: int, wait: Wait | None, idle_since: datetime
+) -> SeatStatus:
+    own, cap, active = census.of(key), gates.cap(pool, key), len(census.against(pool, key))
     child = sum(run.universe is not None for run in own)
+    idle = cap and not own and not queued and pool.spec.idle_requests.mode != Mode.DISABLED
     return SeatStatus(
         name=pool.seats[key].name,
-        cap=gates.cap(pool, key),
-        active=len(census.against(pool, key)),
+        cap=cap,
+        active=active,
         parent=len(own) - child,
         child=child,
         queued=queued,
         reason=wait.reason if wait else None,
+        wanted=max(0, max(0, cap - active) + _SPARE_ITEMS - queued) if cap else 0,
+        idle_since=idle_since.replace(microsecond=0) if idle else None,
     )
 
 

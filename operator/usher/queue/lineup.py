@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from usher.api import times
+from usher.api.pool import FinishGateStatus
 from usher.api.resources import Ref
 from usher.kube.cache import Cache
 from usher.kube.records import Item, Lane
@@ -31,6 +32,7 @@ class Lineup:
         self.parents = cache.items.index(lambda item: item.parent if item.waiting else None)
         self.refusals = defaultdict[str, dict[Lane, Wait]](dict)  # by pool
         self.heads: dict[str, dict[Ref, Wait]] = {}  # by pool, from its latest plan
+        self.finish_gates: dict[str, FinishGateStatus] = {}  # by pool, until its status has them
         self.on_moved: list[Callable[[Item], None]] = []
         self.alarms = WorkQueue("back-offs", self._wake, workers=4)
         self._items = cache.items

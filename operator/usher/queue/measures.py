@@ -40,6 +40,10 @@ class Measures:
             for seat in pool.status.seats:
                 yield metrics.SEAT_CAP, [pool.name, seat.name], seat.cap
                 yield metrics.SEAT_RUNS, [pool.name, seat.name], seat.active
+                yield metrics.SEAT_WANTED, [pool.name, seat.name], seat.wanted
+                yield metrics.SEAT_IDLE, [pool.name, seat.name], _seconds(seat.idle_since, times.now())
+            if gate := pool.status.finish_gate:
+                yield metrics.FINISH_GATE, [pool.name, gate.verdict], 1
             for each in pool.status.universes:
                 if each.type == "Cluster":
                     labels = [pool.name, each.name]

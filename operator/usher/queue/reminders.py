@@ -1,11 +1,15 @@
-"""Tells a pool's default owner, daily, of a child cluster that stays unreadable."""
+"""Daily requests about a pool: a child cluster that stays unreadable, and seats with nothing to do."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import NamedTuple
 
 from usher.api import times
+from usher.api.freeze import FreezePhase, FreezeSpec
 from usher.api.pool import UniverseState
 from usher.api.request import Source
 from usher.api.resources import Ref
+from usher.api.schema import Mode
 from usher.inbox import notices
 from usher.inbox.desk import Desk
 from usher.inbox.notices import Notice
@@ -14,26 +18,57 @@ from usher.kube.records import Pool
 from usher.kube.work import WorkQueue
 
 
-def due(pool: Pool, namespace: str, now: datetime) -> tuple[list[Notice], datetime | None]:
-    """The requests that are due, and when more may be."""
-    found, wakes = list[Notice](), list[datetime]()
+class _Reminder(NamedTuple):
+    start: datetime
+    source: Source
+    about: str
+    to: str
+    saying: str
+
+
+def _universes(pool: Pool) -> Iterator[_Reminder]:
     for each in pool.status.universes:
-        if each.state != UniverseState.UNREADABLE or not each.trouble_since or not pool.default_owner:
-            continue
-        overdue = each.trouble_since + pool.spec.child_universes.alert_after
-        wakes.append(overdue if now < overdue else times.next_day(now))
-        if now >= overdue:
-            since = times.format_time(each.trouble_since)
+        if each.state == UniverseState.UNREADABLE and each.trouble_since and pool.default_owner:
+            since, start = each.trouble_since, each.trouble_since + pool.spec.child_universes.alert_after
             saying = (
-                f'Child universe {each.name} of pool "{pool.name}" is failing, since {since}: {each.message}'
+                f"Child universe {each.name} is failing, since {times.format_time(since)}: {each.message}"
             )
-            about, day = Ref(namespace, each.name), str(now.date())
-            found.append(
-                notices.notice(
-                    Source.UNIVERSE, about, day, pool=pool.name, to=pool.default_owner, saying=saying
-                )
-            )
-    return found, times.earliest(*wakes)
+            yield _Reminder(start, Source.UNIVERSE, each.name, pool.default_owner, saying)
+
+
+def _idle_seats(pool: Pool, freezes: Iterable[FreezeSpec], now: datetime) -> Iterator[_Reminder]:
+    rules, active = (
+        pool.spec.idle_requests,
+        [each for each in freezes if each.phase(now) == FreezePhase.ACTIVE],
+    )
+    for seat in pool.status.seats if rules.mode == Mode.LIVE else ():
+        frozen = any(not each.seats or seat.name.lower() in map(str.lower, each.seats) for each in active)
+        if seat.idle_since and not frozen:
+            saying = f"Seat {seat.name} has had nothing to do since {times.format_time(seat.idle_since)}."
+            saying += f" It wants {seat.wanted} items."
+            yield _Reminder(seat.idle_since + rules.after, Source.IDLE, seat.name.lower(), seat.name, saying)
+
+
+def due(
+    pool: Pool, namespace: str, now: datetime, freezes: Iterable[FreezeSpec] = ()
+) -> tuple[list[Notice], datetime | None]:
+    """The requests that are due, and when more may be."""
+    reminders = [*_universes(pool), *_idle_seats(pool, freezes, now)]
+    found = [
+        notices.notice(
+            each.source,
+            Ref(namespace, each.about),
+            str(now.date()),
+            pool=pool.name,
+            to=each.to,
+            saying=each.saying,
+        )
+        for each in reminders
+        if each.start <= now
+    ]
+    return found, times.earliest(
+        *(each.start if now < each.start else times.next_day(now) for each in reminders)
+    )
 
 
 class Reminders:
@@ -41,11 +76,13 @@ class Reminders:
         self.work = WorkQueue("reminders", self._remind, workers=1)
         self._cache, self._desk = cache, desk
         cache.pools.subscribe(lambda old, new: self.work.add(new.name, 0.5) if new else None)
+        cache.freezes.subscribe(lambda old, new: self.work.add(old.spec.pool) if old else None)
 
     async def _remind(self, name: str) -> datetime | None:
         if (pool := self._cache.pool(name)) is None:
             return None
-        found, wake_at = due(pool, self._cache.client.login.namespace, times.now())
+        freezes = [each.spec for each in self._cache.freezes.values() if each.spec.pool == name]
+        found, wake_at = due(pool, self._cache.client.login.namespace, times.now(), freezes)
         for notice in found:
             await self._desk.file(notice)
         return wake_at

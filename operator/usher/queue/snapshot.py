@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from usher.api.pool import UniverseStatus
+from usher.api.pool import FinishGateStatus, UniverseStatus
 from usher.api.reasons import Reason
 from usher.api.resources import Ref
 from usher.kube.builtin import Namespace
@@ -31,6 +31,7 @@ class Snapshot:
     doubt: str | None = None  # why the count may be wrong
     refusals: Mapping[Lane, Wait] = field(default_factory=dict)  # lanes whose Jobs cannot be created
     parents: Container[Ref] = frozenset()  # items that a waiting item names as its parent
+    finish_gate: FinishGateStatus | None = None
 
     @property
     def penalty(self) -> int:

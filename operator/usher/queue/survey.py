@@ -10,7 +10,7 @@ from usher.kube.builtin import Job, Pod
 from usher.kube.cache import Cache
 from usher.kube.records import Pool
 from usher.kube.remotes import Remotes
-from usher.queue import counting, ledger, snapshot, universes
+from usher.queue import counting, finish, ledger, snapshot, universes
 from usher.queue.lineup import Lineup
 from usher.queue.snapshot import Snapshot
 
@@ -29,6 +29,7 @@ def take(pool: Pool, cache: Cache, lineup: Lineup, remotes: Remotes, now: dateti
         doubt=cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
         refusals=lineup.refusals[pool.name],
         parents=lineup.parents,
+        finish_gate=finish.current(pool, lineup.finish_gates.get(pool.name)),
     )
 
 

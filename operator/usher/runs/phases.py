@@ -119,7 +119,13 @@ def _concluded(
         started_at=status.started_at,
         finished_at=now,
     )
-    status = status.but(ending=None, history=[*status.history, attempt][-HISTORY:])
+    status = status.but(
+        ending=None,
+        health=None,
+        health_reason=None,
+        cause=None,
+        history=[*status.history, attempt][-HISTORY:],
+    )
     if ending.reason == Reason.COMPLETED:
         return enter(item, status, Phase.SUCCEEDED, ending.reason, ending.message, now)
     if ending.reason == Reason.CANCELLED:

@@ -1,0 +1,1 @@
+"""Finds runs that are stuck or share a fault."""

@@ -1,0 +1,122 @@
+"""Gathers a patrol's facts: a card for each running attempt, and the failures of the last hour."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from usher.api.item import ItemStatus, Phase
+from usher.api.reasons import Reason
+from usher.api.resources import ITEMS, Ref
+from usher.guardian import causes, trail
+from usher.guardian.health import Card, Failure
+from usher.guardian.proposals import HOUR
+from usher.guardian.trail import Trail
+from usher.kube.builtin import Pod
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError
+from usher.kube.records import Item, Pool
+from usher.reports import logs
+
+_AT_ONCE = 4
+_READING_SECONDS = 120  # for all of one pool's logs
+_TAIL = 100
+_MOST_FAILURES_READ = 500
+
+
+class Cards:
+    """One for each pool. It remembers only what spares it reading; a restart reads that again."""
+
+    def __init__(self, cache: Cache) -> None:
+        self._cache = cache
+        self._trails: dict[str, Trail] = {}  # by Pod
+        self._failures: dict[
+            tuple[str, int], Failure | datetime
+        ] = {}  # by attempt; a time if it has no cause
+
+    def pod_of(self, item: Item) -> Pod | None:
+        """Its Pod, if its main container runs and nothing is stopping it."""
+        if item.phase != Phase.RUNNING or (status := item.status).ending:
+            return None
+        return next(
+            (pod for pod in self._cache.workloads.pods_of[status.job_uid or ""] if pod.live and not pod.exit),
+            None,
+        )
+
+    async def running(self, pool: Pool, items: Sequence[Item]) -> list[Card]:
+        runs = [(item, pod) for item in items if (pod := self.pod_of(item))]
+        before, slots = self._trails, asyncio.Semaphore(_AT_ONCE)
+        self._trails = {
+            pod.uid: replace(before.get(pod.uid, Trail()), blind=Reason.LOG_UNREADABLE) for _, pod in runs
+        }
+
+        async def follow(pod: Pod) -> None:
+            async with slots:
+                with contextlib.suppress(ApiError):
+                    self._trails[pod.uid] = await self._read(pod, self._trails[pod.uid])
+
+        # Those that were missed last time come first.
+        waiting = sorted(
+            (pod for _, pod in runs if not self._silent(pod)),
+            key=lambda pod: not before.get(pod.uid, Trail()).blind,
+        )
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_READING_SECONDS):
+                await asyncio.gather(*map(follow, waiting))
+        return [self._card(pool, item, pod) for item, pod in runs]
+
+    async def _read(self, pod: Pod, known: Trail) -> Trail:
+        """Two requests at most: on from the last patrol, and then the end if that is out of reach."""
+        excerpt = await logs.since(self._cache.client, pod, known.after or None)
+        known = await asyncio.to_thread(trail.followed, known, excerpt, pod.loop)
+        if excerpt.cut:
+            known = trail.followed(known, await logs.tail(self._cache.client, pod, _TAIL), pod.loop)
+        return known
+
+    def _silent(self, pod: Pod) -> bool:
+        node = self._cache.nodes.get(Ref("", pod.node or ""))
+        return bool(node and node.silent)
+
+    def _card(self, pool: Pool, item: Item, pod: Pod) -> Card:
+        parent, launched = item.parent and self._cache.items.get(item.parent), item.status.launched_at
+        gone = item.parent and not self._cache.items.fault and (not parent or parent.phase == Phase.CANCELLED)
+        return Card(
+            item.ref,
+            pool.spelling(item.lane.spelling),
+            self._trails[pod.uid],
+            node_silent=self._silent(pod),
+            orphaned=bool(gone),
+            clock_behind=bool(
+                pod.started_at and launched and pod.started_at < launched - timedelta(minutes=1)
+            ),
+        )
+
+    async def failed(self, pool: Pool, items: Sequence[Item], now: datetime) -> list[Failure]:
+        self._failures = {key: each for key, each in self._failures.items() if now - _time(each) < HOUR}
+        unread = [
+            (item, time)
+            for item in items
+            if (time := _failed_at(item))
+            and now - time < HOUR
+            and (item.uid, item.attempt) not in self._failures
+        ]
+        for item, time in unread[:_MOST_FAILURES_READ]:
+            # The cache keeps no results.
+            raw = await self._cache.client.get(ITEMS, item.ref) or {}
+            cause = causes.of_failure(
+                item.ref.name, item.loop, ItemStatus.model_validate(raw.get("status", {}))
+            )
+            seat = pool.spelling(item.lane.spelling)
+            self._failures[item.uid, item.attempt] = Failure(item.ref, seat, cause, time) if cause else time
+        return [each for each in self._failures.values() if isinstance(each, Failure)]
+
+
+def _time(each: Failure | datetime) -> datetime:
+    return each.time if isinstance(each, Failure) else each
+
+
+def _failed_at(item: Item) -> datetime | None:
+    if item.attempt and item.phase == Phase.QUEUED:
+        return next((each.finished_at for each in reversed(item.status.history)), None)
+    return item.finished_at if item.attempt and item.phase == Phase.FAILED else None

@@ -1,0 +1,100 @@
+"""The six classes. Pure."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from usher.api import times
+from usher.api.item import Health
+from usher.api.pool import Guardian
+from usher.api.reasons import Reason
+from usher.api.resources import Ref
+from usher.guardian.trail import Trail
+
+SHARED_BY = 3
+_SKEW = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Card:
+    item: Ref
+    seat: str
+    trail: Trail
+    node_silent: bool = False
+    orphaned: bool = False  # its parent was deleted or cancelled
+    clock_behind: bool = False
+
+
+class Failure(NamedTuple):
+    item: Ref
+    seat: str
+    cause: str
+    time: datetime
+
+
+class Diagnosis(NamedTuple):
+    card: Card
+    health: Health
+    reason: Reason | None
+
+
+def sharers(cards: Iterable[Card], failures: Iterable[Failure]) -> dict[str, set[Ref]]:
+    """The items that have each cause. An item's own retries do not add up to an infection."""
+    found = defaultdict[str, set[Ref]](set)
+    for item, cause in (
+        *((each.item, each.trail.cause) for each in cards),
+        *((each.item, each.cause) for each in failures),
+    ):
+        if cause:
+            found[cause].add(item)
+    return found
+
+
+def classify(
+    cards: Sequence[Card],
+    failures: Sequence[Failure],
+    stall_after: timedelta,
+    now: datetime,
+    read_by: datetime | None = None,
+) -> list[Diagnosis]:
+    """`now` is from before the logs were read, and `read_by` from after."""
+    horizon = (read_by or now) + _SKEW
+    shared = sharers(cards, failures)
+    return [Diagnosis(card, *_class_of(card, shared, stall_after, now, horizon)) for card in cards]
+
+
+def _class_of(
+    card: Card, shared: Mapping[str, set[Ref]], stall_after: timedelta, now: datetime, horizon: datetime
+) -> tuple[Health, Reason | None]:
+    trail = card.trail
+    # Ahead of Unmeasured, or it could never match: a silent node serves no logs.
+    if card.node_silent:
+        return Health.ZOMBIE, Reason.NODE_LOST
+    if trail.blind or trail.binary or trail.progress is None:
+        return Health.UNMEASURED, trail.blind or (Reason.LOG_BINARY if trail.binary else Reason.LOG_EMPTY)
+    if card.clock_behind or (times.parse_time(trail.after) or now) > horizon:
+        return Health.UNMEASURED, Reason.CLOCK_SKEW
+    if trail.lease_ends and now >= trail.lease_ends:
+        return Health.ZOMBIE, Reason.LEASE_EXPIRED
+    if card.orphaned:
+        return Health.ZOMBIE, Reason.PARENT_GONE
+    if trail.risk:
+        return Health.INFECTED, Reason.RISK_REPORTED
+    if trail.cause and len(shared[trail.cause]) >= SHARED_BY:
+        return Health.INFECTED, Reason.CAUSE_SHARED
+    quiet = now - trail.progress
+    if quiet >= stall_after:
+        return Health.STALLED, Reason.NO_PROGRESS
+    if trail.budget and quiet > 2 * trail.budget:
+        return Health.SLOW, Reason.OVER_BUDGET
+    return Health.HEALTHY, None
+
+
+def evictable(diagnoses: Iterable[Diagnosis], rules: Guardian) -> list[Diagnosis]:
+    """The quietest first. Only `rules.max_evictions` are stopped, in case the patrol is what is wrong."""
+    listed = (each for each in diagnoses if each.health in rules.evict)
+    return sorted(
+        listed, key=lambda each: (each.card.trail.progress is None, each.card.trail.progress, each.card.item)
+    )

@@ -1,0 +1,96 @@
+"""The patrol. Whatever goes wrong in it is logged and counted, and reaches nothing else."""
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
+
+from usher import metrics
+from usher.api import times
+from usher.api.item import Ending, Health
+from usher.api.resources import ITEMS, POOLS
+from usher.api.schema import Mode
+from usher.guardian import health, proposals
+from usher.guardian.cards import Cards
+from usher.guardian.health import Diagnosis
+from usher.guardian.proposer import Proposer
+from usher.kube.cache import Cache
+from usher.kube.client import ApiError, Conflict, NotFound
+from usher.kube.events import Events
+from usher.kube.records import Pool
+from usher.metrics import Metrics, Sample
+
+log = logging.getLogger(__name__)
+
+
+class Patrol:
+    def __init__(self, cache: Cache, proposer: Proposer, events: Events, sink: Metrics) -> None:
+        self._cache, self._proposer, self._events, self._sink = cache, proposer, events, sink
+        self._cards: dict[str, Cards] = {}
+        self._classes: dict[str, Counter[Health]] = {}
+        sink.sources.append(self._samples)
+
+    async def run(self, interval: timedelta) -> None:
+        while True:
+            # First of all, so that a controller that keeps restarting does not evict at each start.
+            await asyncio.sleep(interval.total_seconds())
+            pools = [each for each in self._cache.pools.values() if each.spec.guardian.mode != Mode.DISABLED]
+            self._cards = {each.name: self._cards.get(each.name) or Cards(self._cache) for each in pools}
+            for pool in pools:
+                try:
+                    await self._patrol(pool)
+                except Exception as error:
+                    context = {"pool": pool.name, "cause": str(error)}
+                    log.warning("The patrol failed", extra=context, exc_info=not isinstance(error, ApiError))
+                    self._sink.patrol_errors.labels(pool.name).inc()
+                    self._events.post(POOLS, pool, "PatrolFailed", str(error), warning=True)
+
+    async def _patrol(self, pool: Pool) -> None:
+        self._classes.pop(pool.name, None)
+        items = {
+            each.ref: each
+            for each in self._cache.items.values()
+            if each.attempt and each.lane.pool == pool.name
+        }
+        gatherer, rules = self._cards[pool.name], pool.spec.guardian
+        failures = await gatherer.failed(pool, list(items.values()), times.now())
+        now = times.now()  # a slow reading must not look like a quiet run
+        cards = await gatherer.running(pool, list(items.values()))
+        diagnoses = health.classify(cards, failures, rules.stall_after, now, times.now())
+        self._classes[pool.name] = Counter(each.health for each in diagnoses)
+
+        current = self._cache.pool(pool.name)
+        live = current and current.spec.guardian == rules and rules.mode == Mode.LIVE
+        evictable = health.evictable(diagnoses, rules) if live else []
+        doomed = {each.card.item for each in evictable[: rules.max_evictions]}
+        self._sink.spared.labels(pool.name).inc(len(evictable) - len(doomed))
+        for each in diagnoses:
+            old = items[each.card.item]
+            with contextlib.suppress(Conflict, NotFound):  # it has moved on, and the next patrol will see
+                await self._mark(pool, each, (old.uid, old.attempt), evict=each.card.item in doomed)
+        await self._proposer.propose(pool, proposals.groups(diagnoses, failures))
+
+    async def _mark(self, pool: Pool, found: Diagnosis, attempt: tuple[str, int], *, evict: bool) -> None:
+        item = self._cache.items.get(found.card.item)
+        if not item or (item.uid, item.attempt) != attempt or not self._cards[pool.name].pod_of(item):
+            return
+        old = item.status
+        status = old.but(health=found.health, health_reason=found.reason, cause=found.card.trail.cause)
+        message = f"The guardian stopped it, having found it {found.health} ({found.reason})."
+        if evict:
+            status = status.but(ending=Ending(reason=found.health, message=message))
+        if status != old:
+            await self._cache.items.put_status(item, status.dump())
+        if evict:
+            self._sink.evictions.labels(pool.name, found.health).inc()
+        if found.health not in (old.health, Health.HEALTHY):
+            self._events.post(
+                ITEMS, item, found.health, f"It is {found.health}: {found.reason}.", warning=True
+            )
+
+    def _samples(self) -> Iterator[Sample]:
+        for pool in self._classes.keys() & self._cards.keys():
+            for each in Health:
+                yield metrics.RUN_HEALTH, [pool, each], self._classes[pool][each]

@@ -1,0 +1,63 @@
+"""Reads GitHub for each pool's finish gate, apart from the admission loop."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from usher.api import text, times
+from usher.api.item import Phase
+from usher.api.pool import FinishGateStatus
+from usher.github import GitHub, GitHubError
+from usher.kube.cache import Cache
+from usher.kube.records import Pool
+from usher.kube.work import WorkQueue
+from usher.queue import finish
+from usher.queue.lineup import Lineup
+
+_MOST_ASKED = 200  # each costs a request; those beyond are taken not to conflict
+
+
+class Landings:
+    def __init__(self, cache: Cache, lineup: Lineup, github: GitHub, changed: Callable[[str], None]) -> None:
+        self.work = WorkQueue("finish gates", self._read, workers=2)
+        self._cache, self._verdicts, self._github, self._changed = cache, lineup.finish_gates, github, changed
+        cache.pools.subscribe(self._pool_changed)
+
+    def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
+        if new and (not old or old.generation != new.generation):
+            self.work.add(new.name)
+        elif old and not new:
+            self._verdicts.pop(old.name, None)
+
+    async def _read(self, name: str) -> datetime | None:
+        pool, now = self._cache.pool(name), times.now()
+        if pool is None or finish.source(pool) is None:
+            return None
+        known = finish.current(pool, self._verdicts.get(name))
+        if known and known.read_at <= now < known.read_at + finish.EVERY:
+            return known.read_at + finish.EVERY
+        try:
+            self._verdicts[name] = await self._measure(pool, now)
+        except GitHubError as error:
+            self._verdicts[name] = finish.unknown(pool, text.clip(str(error), 256), now)
+        self._changed(name)
+        return now + finish.EVERY
+
+    async def _measure(self, pool: Pool, now: datetime) -> FinishGateStatus:
+        repository, prefix = pool.spec.finish_gate.repository or "", pool.spec.finish_gate.branch_prefix
+        open_pulls = [
+            each for each in await self._github.open_pulls(repository) if each.branch.startswith(prefix)
+        ]
+        merged = [
+            each for each in await self._github.merged_pulls(repository) if each.branch.startswith(prefix)
+        ]
+        conflicts = [
+            await self._github.conflicts(repository, each.number) for each in open_pulls[:_MOST_ASKED]
+        ]
+        runs = sum(
+            each.lane.pool == pool.name
+            and each.phase != Phase.CANCELLED
+            and now - each.finished_at <= finish.DAY
+            for each in self._cache.items.values()
+            if each.attempt and each.finished_at
+        )
+        return finish.measured(pool, runs, merged, open_pulls, sum(conflicts), now)
