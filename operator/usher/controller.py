@@ -55,6 +55,7 @@ class Settings:
     workspace_root: str
     credentials: tuple[str, ...]
     github: Access
+    namespaces: tuple[str, ...]
 
 
 async def serve(settings: Settings) -> None:
@@ -70,11 +71,13 @@ class Controller:
         self._client, self._elector, self._settings = client, elector, settings
         self._github = github
         self._metrics, self._events = Metrics(), Events(client)
-        self._cache = Cache(client, elector.identity)
-        self._loops = Mirror(client, LOOPS, loop_records.loop)
-        self._cron_jobs = Mirror(client, CRON_JOBS, loop_records.cron_job)
-        self._requests = Mirror(client, REQUESTS, inbox.request)
-        self._reclaims = Mirror(client, RECLAIMS, steward_records.request)
+        # Requests about a whole pool are filed in our own namespace.
+        scope = sorted({*settings.namespaces, client.login.namespace}) if settings.namespaces else []
+        self._cache = Cache(client, elector.identity, scope)
+        self._loops = Mirror(client, LOOPS, loop_records.loop, scope=scope)
+        self._cron_jobs = Mirror(client, CRON_JOBS, loop_records.cron_job, scope=scope)
+        self._requests = Mirror(client, REQUESTS, inbox.request, scope=scope)
+        self._reclaims = Mirror(client, RECLAIMS, steward_records.request, scope=scope)
         self._mirrors: list[Mirror[Any]] = [
             *self._cache.mirrors,
             self._loops,

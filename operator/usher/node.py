@@ -34,6 +34,7 @@ class Settings:
     interval: timedelta
     sweep_interval: timedelta
     judge_timeout: timedelta
+    namespaces: tuple[str, ...]
 
 
 async def serve(settings: Settings) -> None:
@@ -41,8 +42,12 @@ async def serve(settings: Settings) -> None:
     _require_root(root)
     disk = Disk(settings.layout, settings.judge_timeout.total_seconds())
     async with Client(login.find()) as client, GitHub(settings.github) as github, disk:
-        requests = Mirror(client, RECLAIMS, records.request, fields=f"spec.node={node}")
-        tenants = Mirror(client, PODS, records.tenant, fields=f"spec.nodeName={node}")
+        requests = Mirror(
+            client, RECLAIMS, records.request, fields=f"spec.node={node}", scope=settings.namespaces
+        )
+        tenants = Mirror(
+            client, PODS, records.tenant, fields=f"spec.nodeName={node}", scope=settings.namespaces
+        )
         watches = Watches(client.login, [requests, tenants], _WATCH_TIMEOUT)
         means = Means(disk, github, tenants, requests, settings.exempt_hosts, settings.apply)
         rounds, workspaces = Rounds(means, node, interval), Workspaces(root, node, tenants, requests)

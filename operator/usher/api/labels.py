@@ -12,6 +12,7 @@ LOOP = "usher.dev/loop"
 
 INPUT = "usher.dev/input"
 EXPIRES_AT = "usher.dev/expires-at"
+RETRY_OF = "usher.dev/retry-of"
 FILES = "usher.dev/files"
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"

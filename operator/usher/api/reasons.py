@@ -103,3 +103,21 @@ class Reason(StrEnum):
     CAUSE_SHARED = "CauseShared"
     NO_PROGRESS = "NoProgress"
     OVER_BUDGET = "OverBudget"
+
+
+# Waits that last until someone mends their cause. Suspended is left out, because someone chose it.
+NEEDS_A_PERSON = frozenset(
+    {
+        Reason.POOL_NOT_FOUND,
+        Reason.POOL_INVALID,
+        Reason.SEAT_NOT_FOUND,
+        Reason.SEAT_NOT_ALLOWED,
+        Reason.NAMESPACE_NOT_IN_POOL,
+        Reason.PROFILE_NOT_FOUND,
+        Reason.PROFILE_INVALID,
+        Reason.TEMPLATE_NOT_ALLOWED,
+        Reason.INPUT_NOT_FOUND,
+        Reason.ITEM_INVALID,
+        Reason.BLOCKED_BY_PARENTS,
+    }
+)

@@ -64,6 +64,7 @@ REQUESTS = Resource(API_VERSION, "SeatRequest", "seatrequests")
 RECLAIMS = Resource(API_VERSION, "ReclaimRequest", "reclaimrequests")
 
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
+CRDS = Resource("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 CRON_JOBS = Resource("batch/v1", "CronJob", "cronjobs")
 EVENTS = Resource("v1", "Event", "events")
 JOBS = Resource("batch/v1", "Job", "jobs")

@@ -7,6 +7,19 @@ import typer
 from typer.core import TyperGroup
 
 _COMMANDS = {
+    "submit": ("submit", "Queue an item."),
+    "queue": ("queue", "Show the order in which items will launch, and when."),
+    "why": ("why", "Explain why an item waits, and what would free it."),
+    "seats": ("seats", "Show how full the seats and the pool are."),
+    "logs": ("items", "Print an item's log."),
+    "wait": ("items", "Wait until items have ended."),
+    "cancel": ("items", "End items, stopping their Pods."),
+    "retry": ("items", "Queue a new item like a finished one."),
+    "priority": ("items", "Move a waiting item within its seat."),
+    "freeze": ("pools", "Hold a pool's launches."),
+    "thaw": ("pools", "End a freeze."),
+    "reclaim": ("pools", "Ask a node's steward to remove a path."),
+    "doctor": ("doctor", "Check an installation, and say what to mend."),
     "loop": ("loops", "List, run, stop and ping Loops, and draw their activity."),
     "requests": ("requests", "Read, send and answer the requests that reach a seat."),
     "crds": ("operate", "Print the CustomResourceDefinitions."),
@@ -30,7 +43,13 @@ class _Lazy(TyperGroup):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
 
-app = typer.Typer(cls=_Lazy, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=_Lazy,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 @app.callback()

@@ -19,7 +19,7 @@ class LogLevel(StrEnum):
     ERROR = "error"
 
 
-def duration_option(text: str) -> Any:
+def duration_option(text: str, *names: str) -> Any:
     def check(value: str | None) -> str | None:
         try:
             if value is not None and not times.parse_duration(value):
@@ -28,13 +28,14 @@ def duration_option(text: str) -> Any:
             raise typer.BadParameter(str(error)) from None
         return value
 
-    return typer.Option(help=text, callback=check, metavar="DURATION")
+    return typer.Option(*names, help=text, callback=check, metavar="DURATION")
 
 
 Listen = Annotated[
     str, typer.Option(help="HOST:PORT for /healthz, /readyz and /metrics. Port 0 is any free one.")
 ]
 Root = Annotated[str, typer.Option(help="The directory on each node that holds the workspaces.")]
+Scope = Annotated[list[str] | None, typer.Option(help="Use only this namespace, in place of all.")]
 GitHubApi = Annotated[str, typer.Option(help="GitHub's API. For Enterprise Server, https://HOST/api/v3.")]
 GitHubToken = Annotated[Path | None, typer.Option(help="A file with a token that may read pull requests.")]
 
@@ -58,6 +59,7 @@ def controller(
     github_api: GitHubApi = "https://api.github.com",
     github_token_file: GitHubToken = None,
     workspace_root: Root = workspaces.DEFAULT_ROOT,
+    watch_namespace: Scope = None,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Run the controller, in a cluster or against the current context of $KUBECONFIG."""
@@ -74,6 +76,7 @@ def controller(
         report_interval=times.parse_duration(report_interval),
         patrol_interval=times.parse_duration(patrol_interval),
         workspace_root=os.path.normpath(workspace_root),
+        namespaces=tuple(watch_namespace or ()),
         credentials=tuple(credential or ()),
         github=Access(github_api, token_file=github_token_file),
     )
@@ -105,6 +108,7 @@ def steward(
         str, duration_option("How often to look for orphaned run directories.")
     ] = "10m",
     judge_timeout: Annotated[str, duration_option("Give up reading one path after this long.")] = "5m",
+    watch_namespace: Scope = None,
     log_level: LogLevel = LogLevel.INFO,
 ) -> None:
     """Run one node's disk steward. It must see all of the node's processes."""
@@ -119,6 +123,7 @@ def steward(
         Layout(os.path.normpath(workspace_root), tuple(protect or ())),
         apply,
         Access(github_api, github_host, github_token_file),
+        namespaces=tuple(watch_namespace or ()),
         exempt_hosts=tuple(exempt_host or ()),
         interval=times.parse_duration(interval),
         sweep_interval=times.parse_duration(sweep_interval),

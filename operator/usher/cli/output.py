@@ -55,3 +55,9 @@ def relative(moment: datetime | str | None, now: datetime) -> str | None:
     units = ((86400, "d"), (3600, "h"), (60, "m"))
     size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "s"))
     return f"in {seconds // size:.0f}{unit}" if time > now else f"{seconds // size:.0f}{unit} ago"
+
+
+def estimate(start: str | None, now: datetime) -> str | None:
+    if (moment := times.parse_time(start)) is None:
+        return "unknown"
+    return "now" if moment <= now else relative(moment, now)

@@ -8,10 +8,10 @@ import typer
 from usher.api import text, times
 from usher.api.labels import DEFAULT_POOL
 from usher.api.request import RequestPhase
-from usher.api.resources import POOLS, REQUESTS, Json, Ref
+from usher.api.resources import REQUESTS, Json, Ref
 from usher.cli import output
 from usher.cli.session import Everywhere, Format, Output, Problem, Selector, Session, command, group
-from usher.kube.client import ApiError, Conflict
+from usher.kube.client import Conflict
 
 app, requests = group(), group("Work with the requests that reach a seat.")
 app.add_typer(requests, name="requests")
@@ -63,7 +63,7 @@ async def send(
 ) -> None:
     """Send a request to a seat."""
     spec = {
-        "to": await spelling(session, pool, seat),
+        "to": await session.spelling(pool, seat),
         "from": sender,
         "text": words,
         "card": card,
@@ -74,19 +74,6 @@ async def send(
         REQUESTS, manifest | {"spec": {key: value for key, value in spec.items() if value is not None}}
     )
     output.say(f"{manifest['metadata']['name']} sent")
-
-
-async def spelling(session: Session, pool: str, seat: str) -> str:
-    """The seat as its pool spells it. A user who may not read the pool is taken at their word."""
-    try:
-        seats = [each["name"] for each in (await session.get(POOLS, pool))["spec"]["seats"]]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return seat
-    if found := next((each for each in seats if each.lower() == seat.lower()), None):
-        return str(found)
-    raise Problem(f'Pool "{pool}" has no seat "{seat}". Its seats are {text.listing(seats, most=50)}.')
 
 
 @command(requests)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import typer
 
 from usher.api import text
-from usher.api.resources import GROUP, Json, Ref, Resource
+from usher.api.resources import GROUP, POOLS, Json, Ref, Resource
 from usher.kube import login
 from usher.kube.client import ApiError, Client, NotFound
 from usher.kube.login import LoginError
@@ -59,6 +59,18 @@ class Session:
         where = f" in namespace {ref.namespace}" if ref.namespace else ""
         raise Problem(f'There is no {resource.kind} "{name}"{where}.')
 
+    async def spelling(self, pool: str, seat: str) -> str:
+        """The seat as its pool spells it. A user who may not read the pool is taken at their word."""
+        try:
+            seats = [each["name"] for each in (await self.get(POOLS, pool))["spec"]["seats"]]
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return seat
+        if found := next((each for each in seats if each.lower() == seat.lower()), None):
+            return str(found)
+        raise Problem(f'Pool "{pool}" has no seat "{seat}". Its seats are {text.listing(seats, most=50)}.')
+
     async def list(self, resource: Resource, everywhere: bool = False, selector: str = "") -> list[Json]:
         namespace = self.namespace if resource.namespaced and not everywhere else ""
         return await self.client.list(resource, namespace, labelSelector=selector)
@@ -73,7 +85,9 @@ def fail(message: str, code: int = 1) -> NoReturn:
     raise typer.Exit(code)
 
 
-def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[..., Awaitable[None]]], None]:
+def command(
+    app: typer.Typer, name: str | None = None, **settings: Any
+) -> Callable[[Callable[..., Awaitable[None]]], None]:
     """Register `async def action(session, ...)`, adding the flags that the session is made from."""
 
     def register(action: Callable[..., Awaitable[None]]) -> None:
@@ -91,6 +105,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
                 asyncio.run(connected(**arguments))
             except (Problem, LoginError) as error:
                 fail(str(error))
+            except KeyboardInterrupt:
+                raise typer.Exit(130) from None
 
         shared = [
             inspect.Parameter(
@@ -101,7 +117,7 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Callable[...
         parameters = [*list(inspect.signature(action).parameters.values())[1:], *shared]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
-        app.command(name or action.__name__, help=inspect.getdoc(action))(run)
+        app.command(name or action.__name__, help=inspect.getdoc(action), **settings)(run)
 
     return register
 

@@ -1,5 +1,6 @@
 """Everything that the controller knows of its own cluster."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from usher.api import resources
@@ -13,15 +14,18 @@ from usher.kube.workloads import Workloads
 
 
 class Cache:
-    def __init__(self, client: Client, identity: str) -> None:
-        self.client, self.identity = client, identity
+    def __init__(self, client: Client, identity: str, scope: Sequence[str] = ()) -> None:
+        """`scope` is the namespaces that may be read, or empty for all."""
+        self.client, self.identity, self.scope = client, identity, scope
         self.pools = Mirror(client, resources.POOLS, records.pool)
         self.freezes = Mirror(client, resources.FREEZES, records.freeze)
-        self.items = Mirror(client, resources.ITEMS, records.item)
+        self.items = Mirror(client, resources.ITEMS, records.item, scope=scope)
         self.namespaces = Mirror(client, resources.NAMESPACES, builtin.namespace)
-        self.workloads = Workloads(client)
+        self.workloads = Workloads(client, scope)
         self.nodes = Mirror(client, resources.NODES, builtin.node)
-        self.obstacles = Mirror(client, resources.EVENTS, builtin.obstacle, fields="type=Warning")
+        self.obstacles = Mirror(
+            client, resources.EVENTS, builtin.obstacle, fields="type=Warning", scope=scope
+        )
         # The UIDs of items whose suspended Job may exist without the pool recording it yet.
         self.preparing: set[str] = set()
         # Why an admitted Job could not be released, by the Job's name.

@@ -93,6 +93,16 @@ class Client:
         except (aiohttp.ClientError, TimeoutError) as cause:
             raise silence(cause) from None
 
+    async def stream(self, path: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
+        try:
+            async with self._open("GET", path, params=query) as response:
+                if not response.ok:
+                    raise refusal(response.status, await response.read())
+                async for chunk in response.content.iter_any():
+                    yield chunk
+        except aiohttp.ClientError as cause:
+            raise silence(cause) from None
+
     async def create(self, resource: Resource, body: Json, **query: str) -> Json:
         path = resource.path(body["metadata"].get("namespace", ""))
         return await self.request("POST", path, body, query=query)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -46,17 +46,19 @@ class Mirror(Generic[R]):
         *,
         label: str = "",
         fields: str = "",
-        namespace: str = "",
+        scope: Sequence[str] = (),
     ) -> None:
-        self.client, self.resource, self.namespace = client, resource, namespace
+        self.client, self.resource = client, resource
+        # Each is listed and watched by itself. The empty name stands for the whole cluster.
+        self.parts = tuple(scope) if scope and resource.namespaced else ("",)
         self.selectors = {"labelSelector": label, "fieldSelector": fields}
         self.listed = asyncio.Event()
-        self.fault: str | None = "they have not been listed yet"
+        self._faults = dict.fromkeys(self.parts, "they have not been listed yet")
         self._parse, self._label = parse, label
         self._records: dict[Ref, R] = {}
         self._broken: dict[Ref, str] = {}
         self._tombstones: OrderedDict[Ref, tuple[int, float]] = OrderedDict()
-        self._listed_at = 0
+        self._listed_at: dict[str, int] = {}
         self._listeners: list[Listener[R]] = []
         self.on_doubt: list[Callable[[], None]] = []
 
@@ -72,9 +74,14 @@ class Mirror(Generic[R]):
         cause = self.fault or next(iter(self._broken.values()), None)
         return cause and f"Cannot read the {self.resource.plural}: {cause}."
 
-    def set_fault(self, fault: str | None) -> None:
-        if fault != self.fault:
-            self.fault = fault
+    @property
+    def fault(self) -> str | None:
+        return next(iter(self._faults.values()), None)
+
+    def set_fault(self, fault: str | None, part: str = "") -> None:
+        if fault != self._faults.get(part):
+            self._faults.pop(part, None)
+            self._faults |= {part: fault} if fault else {}
             self._doubt_changed()
 
     def subscribe(self, listener: Listener[R]) -> None:
@@ -100,7 +107,10 @@ class Mirror(Generic[R]):
     def put(self, raw: Json) -> None:
         ref, uid, version = identity(raw)
         old = self._records.get(ref)
-        if version <= max(self._listed_at, old.version if old else self._tombstones.get(ref, (0,))[0]):
+        if version <= max(
+            self._listed_at.get(self._part_of(ref), 0),
+            old.version if old else self._tombstones.get(ref, (0,))[0],
+        ):
             return
         if self._label and self._label not in raw["metadata"].get("labels", {}):
             self._remove(ref, version)
@@ -119,19 +129,28 @@ class Mirror(Generic[R]):
         else:
             self._replace(ref, new)
 
-    async def resync(self) -> str:
+    async def resync(self) -> None:
+        for part in self.parts:
+            await self.relist(part)
+
+    async def relist(self, part: str = "") -> str:
         """List afresh, which also finds what was deleted unseen. Returns the list's version."""
         seen, version = set[Ref](), 0
-        async for page in self.client.pages(self.resource, self.namespace, **self.selectors):
+        async for page in self.client.pages(self.resource, part, **self.selectors):
             version = int(page["metadata"]["resourceVersion"])
             for raw in page.pop("items"):
                 seen.add(Ref.of(raw))
                 self.put(raw)
         for ref in (self._records.keys() | self._broken.keys()) - seen:
-            self._remove(ref, version)
-        self._listed_at = max(self._listed_at, version)
-        self.listed.set()
+            if self._part_of(ref) == part:
+                self._remove(ref, version)
+        self._listed_at[part] = max(self._listed_at.get(part, 0), version)
+        if len(self._listed_at) == len(self.parts):
+            self.listed.set()
         return str(version)
+
+    def _part_of(self, ref: Ref) -> str:
+        return self.parts[0] and ref.namespace
 
     async def refresh(self, ref: Ref) -> Json | None:
         """Read one object from the API server, and return all of it."""

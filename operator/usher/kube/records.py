@@ -65,6 +65,7 @@ class Item(Record):
     attempt: int
     observed: int | None
     retry_at: datetime | None
+    launched_at: datetime | None
     started_at: datetime | None
     finished_at: datetime | None
     _status: bytes  # a tenth of the size of the model
@@ -126,6 +127,7 @@ def item(raw: Json, old: Item | None) -> Item:
         attempt=status.get("attempt", 0),
         observed=status.get("observedGeneration"),
         retry_at=times.parse_time(status.get("retryAt")),
+        launched_at=times.parse_time(status.get("launchedAt")),
         started_at=times.parse_time(status.get("startedAt")),
         finished_at=times.parse_time(status.get("finishedAt")),
         _status=b"{}" if phase in FINAL else to_json(status),

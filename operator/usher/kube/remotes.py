@@ -87,7 +87,7 @@ class Remote:
                         if mirror.doubt:
                             raise ApiError(mirror.doubt)
 
-        jobs_at, pods_at = await workloads.jobs.resync(), await workloads.pods.resync()
+        jobs_at, pods_at = await workloads.jobs.relist(), await workloads.pods.relist()
         workloads.on_change(lambda workload: self._changed())
         try:
             await process.together(

@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
 from http import HTTPStatus
 from typing import Any, cast
@@ -27,6 +28,18 @@ _PATIENCE = 4  # in watch timeouts
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}'
 
 
+@dataclass
+class _Feed:
+    """One watch: a mirror's kind, in one namespace or in all."""
+
+    mirror: Mirror[Any]
+    part: str
+    opened: float = field(default_factory=time.monotonic)
+
+    def set_fault(self, fault: str | None) -> None:
+        self.mirror.set_fault(fault, self.part)
+
+
 class Watches:
     """Registers one `on.event` handler for each mirror.
 
@@ -36,22 +49,26 @@ class Watches:
 
     def __init__(self, login: Login, mirrors: Sequence[Mirror[Any]], timeout: timedelta) -> None:
         self._login, self._timeout = login, max(1, int(timeout.total_seconds()))
-        self._mirrors = {mirror.resource.path(): mirror for mirror in mirrors}
-        self._opened = dict.fromkeys(mirrors, time.monotonic())
+        self._mirrors = mirrors
+        self._feeds = {each.resource.path(part): _Feed(each, part) for each in mirrors for part in each.parts}
 
     def stall(self, essential: Sequence[Mirror[Any]]) -> str | None:
         cutoff = time.monotonic() - _PATIENCE * max(self._timeout, 5)
-        stalled = [mirror.resource.plural for mirror in essential if self._opened[mirror] < cutoff]
-        return f"The watch on {stalled[0]} has stalled." if stalled else None
+        stalled = [
+            feed.mirror for feed in self._feeds.values() if feed.mirror in essential and feed.opened < cutoff
+        ]
+        return f"The watch on {stalled[0].resource.plural} has stalled." if stalled else None
 
     async def run(self) -> None:
+        namespaces = sorted({feed.part for feed in self._feeds.values()} - {""})
         async with self._login.session([self._observe]) as session:
             tasks = await kopf.spawn_tasks(
                 registry=self._registry(session),
                 settings=self._settings(),
                 identity=_IDENTITY,
                 standalone=True,
-                clusterwide=True,
+                clusterwide=not namespaces,
+                namespaces=namespaces,
             )
             try:
                 while not (await asyncio.wait(tasks, timeout=1, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -65,9 +82,9 @@ class Watches:
                 await asyncio.wait(tasks, timeout=1)  # the process ends whatever is left
 
     def _notice_silence(self) -> None:
-        for mirror, opened in self._opened.items():
-            if time.monotonic() - opened > 2 * self._timeout + 1 and not mirror.fault:
-                mirror.set_fault("their watch has stalled")
+        for feed in self._feeds.values():
+            if time.monotonic() - feed.opened > 2 * self._timeout + 1 and not feed.mirror.fault:
+                feed.set_fault("their watch has stalled")
 
     def _registry(self, session: aiohttp.ClientSession) -> kopf.OperatorRegistry:
         registry = kopf.OperatorRegistry()
@@ -79,7 +96,7 @@ class Watches:
         async def changed(event: kopf.RawEvent, param: Mirror[Any], **_: Any) -> None:
             param.apply(event["type"], dict(event["object"]))
 
-        for mirror in self._mirrors.values():
+        for mirror in self._mirrors:
             resource = mirror.resource
             register = kopf.on.event(resource.api_version, resource.plural, param=mirror, registry=registry)
             register(changed)  # type: ignore[arg-type]
@@ -102,45 +119,41 @@ class Watches:
 
     async def _observe(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
         path = request.url.path.removeprefix(urlsplit(self._login.server).path)
-        mirror = self._mirrors.get(path)
+        feed = self._feeds.get(path)
         while True:
             try:
-                if not mirror:
+                if not feed:
                     return await _answer(request, send)
                 if "watch" in request.url.query:
-                    return await self._watch(mirror, request, send)
-                return await self._list(mirror, request, send)
+                    return await self._watch(feed, request, send)
+                return await self._list(feed, request, send)
             except ApiError as error:
                 log.warning("Cannot watch", extra={"path": path, "cause": str(error)})
-                if mirror:
-                    mirror.set_fault(str(error))
+                if feed:
+                    feed.set_fault(str(error))
                 await asyncio.sleep(1)
                 # kopf gives up for good on most errors, but tries again after this one.
-                if mirror:
+                if feed:
                     raise aiohttp.ClientConnectionError(str(error)) from None
 
-    async def _list(
-        self, mirror: Mirror[Any], request: ClientRequest, send: ClientHandlerType
-    ) -> ClientResponse:
+    async def _list(self, feed: _Feed, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
         """Let kopf list nothing, only to learn a version to watch from, and list for ourselves after it."""
-        mirror.set_fault(mirror.fault or "their watch fell behind, and they are being listed again")
+        feed.set_fault(feed.mirror.fault or "their watch fell behind, and they are being listed again")
         request.url = request.url.with_query(labelSelector="usher.dev/nothing", resourceVersion="0")
         response = await _answer(request, send)
         await response.read()
-        await mirror.resync()
+        await feed.mirror.relist(feed.part)
         return response
 
-    async def _watch(
-        self, mirror: Mirror[Any], request: ClientRequest, send: ClientHandlerType
-    ) -> ClientResponse:
-        request.url = request.url.update_query(mirror.selectors)
+    async def _watch(self, feed: _Feed, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        request.url = request.url.update_query(feed.mirror.selectors)
         response = await _answer(request, send, HTTPStatus.GONE)
         if response.status == HTTPStatus.GONE:
             response.status = HTTPStatus.TOO_MANY_REQUESTS  # the one status after which kopf lists again
         else:
-            self._opened[mirror] = time.monotonic()
-            mirror.set_fault(None)
-            response.content = cast(StreamReader, _Stream(response.content, mirror))
+            feed.opened = time.monotonic()
+            feed.set_fault(None)
+            response.content = cast(StreamReader, _Stream(response.content, feed))
         return response
 
 
@@ -150,8 +163,8 @@ class _Stream:
     An API server that is starting or overloaded ends its watches with 429, 500 or 504.
     """
 
-    def __init__(self, content: StreamReader, mirror: Mirror[Any]) -> None:
-        self._content, self._mirror = content, mirror
+    def __init__(self, content: StreamReader, feed: _Feed) -> None:
+        self._content, self._feed = content, feed
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._content, name)
@@ -169,8 +182,8 @@ class _Stream:
     async def _failed(self, status: Json) -> None:
         if status.get("code") != HTTPStatus.GONE:
             cause = status.get("message") or "their watch failed"
-            log.warning("Cannot watch", extra={"path": self._mirror.resource.path(), "cause": cause})
-            self._mirror.set_fault(cause)
+            log.warning("Cannot watch", extra={"path": self._feed.mirror.resource.path(), "cause": cause})
+            self._feed.set_fault(cause)
             await asyncio.sleep(1)
 
 

@@ -1,6 +1,6 @@
 """The Jobs and Pods of one cluster that carry a seat label."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 
 from usher.api import labels, times
@@ -18,9 +18,9 @@ _LATE_POD_SECONDS = 1.0
 class Workloads:
     """The two watches are not in step, so a Job that vanishes is kept until its Pods have been listed."""
 
-    def __init__(self, client: Client) -> None:
-        self.jobs = Mirror(client, JOBS, builtin.job, label=labels.SEAT)
-        self.pods = Mirror(client, PODS, builtin.pod, label=labels.SEAT)
+    def __init__(self, client: Client, scope: Sequence[str] = ()) -> None:
+        self.jobs = Mirror(client, JOBS, builtin.job, label=labels.SEAT, scope=scope)
+        self.pods = Mirror(client, PODS, builtin.pod, label=labels.SEAT, scope=scope)
         self.vanished: dict[str, Job] = {}
         self.confirmations = WorkQueue("vanished Jobs", self._confirm, workers=4)
         self.on_confirmed: list[Callable[[Job], None]] = []

@@ -1,8 +1,9 @@
 """Takes a pool's snapshot from the caches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from datetime import datetime
 
+from usher.api import text
 from usher.api.pool import Launch, UniverseState, UniverseStatus
 from usher.api.resources import Ref
 from usher.kube import builtin
@@ -26,11 +27,35 @@ def take(pool: Pool, cache: Cache, lineup: Lineup, remotes: Remotes, now: dateti
         children=children,
         clusters=clusters,
         freezes=[each for each in cache.freezes.values() if each.spec.pool == pool.name],
-        doubt=cache.workloads.doubt or cache.freezes.doubt or (cache.namespaces.doubt if selects else None),
+        doubt=cache.workloads.doubt
+        or cache.freezes.doubt
+        or (cache.namespaces.doubt if selects else None)
+        or _unwatched(pool, children, cache),
         refusals=lineup.refusals[pool.name],
         parents=lineup.parents,
         finish_gate=finish.current(pool, lineup.finish_gates.get(pool.name)),
     )
+
+
+def from_outside(pool: Pool, cache: Cache, lineup: Lineup) -> Snapshot:
+    """For a reader without the controller's rights, which takes the universes from the pool's status."""
+    children = {each.name for each in pool.status.universes if each.type == "Namespace"}
+    return Snapshot(
+        pool,
+        lineup.backlog,
+        counting.count(pool, children, cache.workloads.occupants(pool.name)),
+        children=children,
+        clusters=[each for each in pool.status.universes if each.type == "Cluster"],
+        freezes=[each for each in cache.freezes.values() if each.spec.pool == pool.name],
+        parents=lineup.parents,
+        finish_gate=pool.status.finish_gate,
+    )
+
+
+def _unwatched(pool: Pool, children: Set[str], cache: Cache) -> str | None:
+    if cache.scope and (beyond := sorted({*pool.spec.namespaces, *children}.difference(cache.scope))):
+        return f"Usher may not read {text.listing(beyond)}. Add that to the chart's watchNamespaces."
+    return None
 
 
 def _clusters(

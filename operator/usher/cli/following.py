@@ -1,0 +1,52 @@
+"""Waiting for items, and streaming their logs."""
+
+import asyncio
+import codecs
+import sys
+from collections.abc import AsyncIterator
+
+from usher.api import text
+from usher.api.item import FINAL, Phase
+from usher.api.resources import ITEMS, PODS, Json
+from usher.cli import output
+from usher.cli.session import Session
+from usher.kube import builtin
+
+_POLL = 0.5
+
+
+async def statuses(session: Session, name: str) -> AsyncIterator[Json]:
+    """The item's status, again and again, ending with a final one."""
+    while True:
+        yield (status := (await session.get(ITEMS, name)).get("status", {}))
+        if status.get("phase") in FINAL:
+            return
+        await asyncio.sleep(_POLL)
+
+
+async def print_log(session: Session, pod_name: str, *, follow: bool, raw: bool) -> None:
+    pod = await session.get(PODS, pod_name)
+    query = {"container": builtin.main_container(pod)["name"], "follow": str(follow).lower()}
+    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+    async for chunk in session.client.stream(PODS.path(session.namespace, pod_name, "log"), query):
+        safe = None if raw else text.printable(decoder.decode(chunk).replace("\r\n", "\n"), keep="\n\t")
+        sys.stdout.buffer.write(chunk if safe is None else safe.encode())
+        sys.stdout.buffer.flush()
+
+
+async def follow(session: Session, name: str, *, raw: bool = False) -> int:
+    """Stream each attempt's log until the item ends, and return the run's exit code."""
+    told, streamed, status = None, None, Json()
+    async for status in statuses(session, name):
+        if status.get("startedAt") and status.get("podName") != streamed:
+            await print_log(session, streamed := status["podName"], follow=True, raw=raw)
+        elif status.get("phase") in (Phase.QUEUED, Phase.STARTING) and status["reason"] != told:
+            told = status["reason"]
+            output.note(f"{name} is {status['phase']}: {status['message']}")
+    output.note(verdict(name, status))
+    return 0 if status["phase"] == Phase.SUCCEEDED else int(status.get("exitCode") or 1)
+
+
+def verdict(name: str, status: Json) -> str:
+    detail = status.get("result") if status["phase"] == Phase.SUCCEEDED else status.get("message")
+    return f"{name} {status['phase']}" + (f": {text.clip(detail.strip(), 500)}" if detail else "")

@@ -1,0 +1,145 @@
+"""`usher seats`."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+import typer
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from usher.api import text, times
+from usher.api.freeze import FreezePhase
+from usher.api.labels import DEFAULT_POOL
+from usher.api.resources import FREEZES, POOLS, Json
+from usher.cli import output, picture
+from usher.cli.session import Format, Output, Session, command, group
+from usher.kube import records
+from usher.kube.client import ApiError
+
+app = group()
+
+_BAR = 20
+
+
+@command(app)
+async def seats(
+    session: Session,
+    pool: Annotated[str, typer.Option(help="The pool.")] = DEFAULT_POOL,
+    watch: Annotated[
+        bool, typer.Option("--watch", "-w", help="Keep the view up to date, until Ctrl-C.")
+    ] = False,
+    chosen: Output = Format.TABLE,
+) -> None:
+    """Show how full the seats and the pool are, with the universes and the freezes."""
+    view, console = (
+        await _read(session, pool),
+        Console(highlight=False, width=None if sys.stdout.isatty() else 200),
+    )
+    if watch and chosen == Format.TABLE and console.is_terminal:
+        with Live(_drawn(view), console=console, auto_refresh=False) as live:
+            while True:
+                live.update(_drawn(view := await _next(session, view)), refresh=True)
+    shown = None
+    while True:
+        if view != shown:
+            output.emit(chosen, shown := view, lambda: console.print(_drawn(shown or {})))
+            sys.stdout.flush()
+        if not watch:
+            return
+        view = await _next(session, view)
+
+
+async def _next(session: Session, view: Json) -> Json:
+    await asyncio.sleep(1)
+    try:
+        return await _read(session, view["pool"])
+    except ApiError as error:
+        return view | {"trouble": f"This view is out of date: {error}"}
+
+
+async def _read(session: Session, name: str) -> Json:
+    pool, now, trouble = records.pool(await session.get(POOLS, name), None), times.now(), None
+    with contextlib.suppress(ApiError):
+        trouble = await picture.controller_trouble(session, now)
+    freezes = (records.freeze(each, None) for each in await session.list(FREEZES))
+    status = pool.status.dump()
+    return {
+        "pool": name,
+        "limit": pool.spec.limit,
+        **{
+            key: status.get(key)
+            for key in ("active", "penalty", "queued", "seats", "universes", "finishGate")
+        },
+        "freezes": [
+            {"name": each.ref.name, "phase": phase} | each.spec.dump()
+            for each in freezes
+            if each.spec.pool == name and (phase := each.spec.phase(now)) != FreezePhase.ENDED
+        ],
+        "trouble": trouble or pool.invalid,
+    }
+
+
+def _bar(used: int, most: int) -> Text:
+    filled = min(_BAR, -(-_BAR * used // most)) if most else 0
+    full, empty = "█░" if sys.stdout.isatty() else "#."
+    return Text.assemble(
+        (full * filled, "yellow" if used >= most else "green"), (empty * (_BAR - filled), "dim")
+    )
+
+
+def _drawn(view: Json) -> RenderableType:
+    table = Table(
+        "SEAT", "", "RUNS", "QUEUED", "WANTS", "WAITING FOR", box=None, pad_edge=False, padding=(0, 1)
+    )
+    for seat in view["seats"]:
+        figures = (
+            f"{seat['active']}/{seat['cap']}",
+            str(seat["queued"]),
+            str(seat["wanted"]),
+            seat.get("reason", "-"),
+        )
+        table.add_row(_plain(seat["name"]), _bar(seat["active"], seat["cap"]), *map(_plain, figures))
+    used = view["active"] + view["penalty"]
+    table.add_row(
+        f"pool {view['pool']}",
+        _bar(used, view["limit"]),
+        f"{used}/{view['limit']}",
+        str(view["queued"]),
+        style="bold",
+    )
+    notes = list(_notes(view, times.now()))
+    return Group(table, *([""] if notes else []), *notes)
+
+
+def _notes(view: Json, now: datetime) -> Iterator[Text]:
+    for each in view["universes"]:
+        detail = f": {each['message']}" if "message" in each else f", with {each['active']} runs"
+        penalty = " It costs the pool one slot." if each["penalty"] else ""
+        yield _plain(
+            f"Universe {each['name']} is {each['state']}{detail}.{penalty}",
+            "" if each["state"] == "Readable" else "red",
+        )
+    for each in view["freezes"]:
+        edge = (
+            ("begins", each.get("from"))
+            if each["phase"] == FreezePhase.SCHEDULED
+            else ("ends", each.get("until"))
+        )
+        when = f"{edge[0]} {output.relative(edge[1], now) or 'when it is thawed'}"
+        scope = text.listing([*each["seats"], *each["namespaces"]] or ["everything"])
+        yield _plain(f"Freeze {each['name']} on {scope} {when}: {each['reason']}", "cyan")
+    if gate := view["finishGate"]:
+        yield _plain(f"The finish gate's verdict is {gate['verdict']}. {gate['message']}")
+    if view["trouble"]:
+        yield _plain(view["trouble"], "bold red")
+
+
+def _plain(words: str, style: str = "") -> Text:
+    """As Text, so that rich reads no markup in it."""
+    return Text(text.printable(words), style)

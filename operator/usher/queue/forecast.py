@@ -1,0 +1,92 @@
+"""When each item will start: the real planner, run forward over recent run times. Pure."""
+
+import bisect
+import heapq
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from usher.api import times
+from usher.api.item import Phase
+from usher.api.resources import Ref
+from usher.kube.records import Item
+from usher.queue import gates, planner
+from usher.queue.counting import Census, Run
+from usher.queue.snapshot import Snapshot
+
+_RECENT = 50
+_GUESS = timedelta(hours=1)  # with no history this gives an order, and no times
+_SOON = timedelta(seconds=1)
+
+
+class RunTimes:
+    """How long each seat's latest runs held their slots. A seat with none goes by the whole pool's."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        ended = sorted(
+            (each.finished_at, each.lane.seat, each.finished_at - each.launched_at)
+            for each in items
+            if each.finished_at and each.launched_at and each.phase != Phase.CANCELLED
+        )
+        spans = defaultdict[str | None, list[timedelta]](list)
+        for _, seat, span in ended:
+            spans[seat].append(span)
+            spans[None].append(span)
+        self._spans = {seat: sorted(each[-_RECENT:]) for seat, each in spans.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
+    def remaining(self, seat: str | None, elapsed: timedelta) -> timedelta:
+        """The mean of the runs that lasted at least as long: a queue waits for a sum of run times."""
+        spans = self._spans.get(seat) or self._spans.get(None) or [_GUESS]
+        longer = [each.total_seconds() for each in spans[bisect.bisect_left(spans, elapsed) :]]
+        return max(_SOON, timedelta(seconds=statistics.fmean(longer)) - elapsed if longer else elapsed / 2)
+
+
+class Estimate(NamedTuple):
+    item: Item
+    start: datetime | None
+
+
+def forecast(
+    snapshot: Snapshot, launched: Mapping[Ref, datetime], history: RunTimes, now: datetime, most: int
+) -> list[Estimate]:
+    """The next `most` launches, in order. It takes them out of the snapshot's backlog."""
+    ends = [
+        (now + history.remaining(run.seat, now - launched.get(run.holder, now)), number, run)
+        for number, run in enumerate(snapshot.census.runs)
+    ]
+    heapq.heapify(ends)
+    found: list[Estimate] = []
+    while len(found) < most:
+        census = Census()
+        for _, _, run in ends:
+            census.add(run)
+        plan = planner.plan(
+            replace(snapshot, census=census, doubt=None, parents=frozenset()), now, most - len(found)
+        )
+        for item, _ in plan.starts:
+            found.append(Estimate(item, now if history else None))
+            snapshot.backlog.discard(item)
+            run = Run(item.lane.seat, snapshot.universe_of(item.ref.namespace), item.ref, True)
+            heapq.heappush(ends, (now + history.remaining(run.seat, timedelta()), -len(found), run))
+        if plan.starts:
+            snapshot = _after(snapshot, [item for item, _ in plan.starts], now)
+        wake_at = plan.wake_at if plan.wake_at and plan.wake_at > now else None
+        if not (plan.heads and (later := times.earliest(wake_at, ends[0][0] if ends else None))):
+            break
+        now = later
+        while ends and ends[0][0] <= now:
+            heapq.heappop(ends)
+    return found
+
+
+def _after(snapshot: Snapshot, launched: list[Item], now: datetime) -> Snapshot:
+    pool, burst = snapshot.pool, snapshot.pool.spec.launch.burst
+    recent = [*gates.past_launches(pool, now), *[now] * len(launched)][-(burst.max if burst else 1) :]
+    status = pool.status.but(last_seat=launched[-1].lane.seat, last_launch=now, recent_launches=recent)
+    return replace(snapshot, pool=replace(pool, status=status))
