@@ -88,7 +88,7 @@ async def controller_trouble(session: Session, now: datetime) -> str | None:
             return None
     if not leases:
         return "No controller has ever run here. Install Usher's chart."
-    namespace, renewed = Ref.of(leases[0]).namespace, output.relative(leases[0]["spec"].get("renewTime"), now)
+    namespace, when = Ref.of(leases[0]).namespace, output.relative(leases[0]["spec"].get("renewTime"), now)
     return (
-        f"The controller is down: it last renewed its Lease {renewed}. See `kubectl get pods -n {namespace}`."
+        f"The controller is down: it last renewed its Lease {when}. See `kubectl get pods -n {namespace}`."
     )
