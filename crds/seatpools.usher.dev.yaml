@@ -352,7 +352,7 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .repository
                   message: is required
-                  rule: self.mode == 'Disabled' || has(self.repository)
+                  rule: '!has(self.mode) || self.mode == ''Disabled'' || has(self.repository)'
                 default: {}
               idleRequests:
                 description: Asks idle seats for work.

@@ -135,7 +135,12 @@ class Guardian(Model):
 class FinishGate(Model):
     model_config = ConfigDict(
         json_schema_extra=checked(
-            rule("self.mode == 'Disabled' || has(self.repository)", "is required", fieldPath=".repository")
+            # The API server also checks the empty default, before it has filled in the mode.
+            rule(
+                "!has(self.mode) || self.mode == 'Disabled' || has(self.repository)",
+                "is required",
+                fieldPath=".repository",
+            )
         )
     )
 
