@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from pydantic_core import from_json
 
@@ -26,6 +26,8 @@ from usher.loops.review import Review, Surroundings
 from usher.metrics import Sample
 
 _TROUBLE = (LoopState.LATE, LoopState.FAILING, LoopState.UNREGISTERED)
+# Every start and every new list casts a moment's doubt, which should not turn all neighbors Unknown and back.
+_PASSING_DOUBT = timedelta(seconds=5)
 
 
 class Keeper:
@@ -50,7 +52,9 @@ class Keeper:
         self._watchers = defaultdict[Ref, set[Ref]](set)
         self._jobs_read: dict[Ref, int] = {}  # the CronJob's version when its Jobs were last listed
         self._refusals: dict[Ref, str] = {}
+        self._doubted_at: datetime | None = times.now() if loops.fault else None
         loops.subscribe(self._loop_changed)
+        loops.on_doubt.append(self._doubt_changed)
         cron_jobs.subscribe(self._cron_job_changed)
         cache.items.subscribe(self._item_changed)
         cache.pools.subscribe(self._pool_or_freeze_changed)
@@ -73,6 +77,12 @@ class Keeper:
         if (loop := new or old) and (old and old.heartbeat) != (new and new.heartbeat):
             for watcher in self._watchers.get(loop.ref, ()):
                 self.work.add(watcher)
+
+    def _doubt_changed(self) -> None:
+        """A neighbor that cannot be read is Unknown, and then no timer waits for its absence."""
+        self._doubted_at = (self._doubted_at or times.now()) if self._loops.fault else None
+        for watcher in set[Ref]().union(*self._watchers.values()):
+            self.work.add(watcher)
 
     def _cron_job_changed(self, old: CronJob | None, new: CronJob | None) -> None:
         for cron_job in filter(None, (old, new)):
@@ -103,7 +113,8 @@ class Keeper:
                 self._refusals[ref] = text.clip(f"Its item cannot be queued: {error}", 512)
                 self.work.add(ref)
                 raise
-        self._refusals.pop(ref, None)
+        if self._refusals.pop(ref, None) or fire:
+            self.work.add(ref)
         return next(schedule.after(now), None)
 
     async def _queue(self, loop: Loop, fire: Fire) -> None:
@@ -128,10 +139,13 @@ class Keeper:
         unread = cron_job and self._jobs_read.get(ref) != cron_job.version
         results = await self._job_results(cron_job) if cron_job and unread else []
         now = times.now()
+        if loop.spec.neighbors and self._doubted_at and now < self._doubted_at + _PASSING_DOUBT:
+            return self._doubted_at + _PASSING_DOUBT
         if (fire := self._due(loop, now)) and fire.fate is Fate.QUEUE:
-            fire = None  # not dealt with until its item exists
             if ref not in self._refusals:
-                self.fires.add(ref)
+                self.fires.add(ref)  # it hands the Loop back, so that one write records the whole fire
+                return None
+            fire = None  # not dealt with until its item exists
         outcome = Review(loop, self._surroundings(loop, fire, cron_job, results, now), now)
         # Requests first: a crash in between then files them again, under the same names.
         for notice in outcome.notices:

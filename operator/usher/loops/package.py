@@ -70,9 +70,22 @@ def _document(directory: Path, name: str, errors: list[str]) -> Json | None:
             return documents[0]
         if documents or not optional:
             errors.append(f"{name}: it must hold one YAML mapping")
+    except yaml.MarkedYAMLError as error:
+        errors.append(f"{name}: {_syntax(error)}")
     except (_Unusable, OSError, ValueError, yaml.YAMLError) as error:
         errors.append(f"{name}: {' '.join(str(error).split())}")
     return None
+
+
+def _syntax(error: yaml.MarkedYAMLError) -> str:
+    mark, words = error.problem_mark, ", ".join(filter(None, (error.context, error.problem)))
+    if mark is None:
+        return words
+    # Text that was copied from a web page often has one, and the parser trips only on a later line.
+    if unseen := re.search(r"(?m)^ *\u00a0|:\u00a0", mark.buffer or ""):
+        line = unseen.string.count("\n", 0, unseen.start()) + 1
+        words += f". Line {line} has a no-break space in place of a space"
+    return f"line {mark.line + 1}, column {mark.column + 1}: {words}"
 
 
 def _at(document: Any, *path: str) -> Any:
@@ -107,7 +120,8 @@ def _files_named(loop: Json) -> list[str]:
 
 def _loop_errors(loop: Json) -> Iterator[str]:
     if (loop.get("apiVersion"), loop.get("kind")) != (API_VERSION, LOOPS.kind):
-        yield f"it must have apiVersion {API_VERSION} and kind {LOOPS.kind}"
+        found = f"{loop.get('apiVersion')!r} and {loop.get('kind')!r}"
+        yield f"it must have apiVersion {API_VERSION} and kind {LOOPS.kind}, not {found}"
     name = str(_at(loop, "metadata", "name") or "")
     if len(name) > LONGEST_NAME or not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", name):
         yield f"metadata.name: it needs up to {LONGEST_NAME} lower-case letters, digits, dashes and dots"

@@ -36,11 +36,11 @@ def timing(loop: Loop, cron_job: CronJob | None) -> Timing:
     spec = loop.spec
     if loop.invalid:
         return Timing(fault=(Reason.LOOP_INVALID, f"The spec cannot be understood: {loop.invalid}."))
-    if spec.cron_job_ref and cron_job is None:
-        return Timing(fault=(Reason.CRON_JOB_NOT_FOUND, f'There is no CronJob "{spec.cron_job_ref.name}".'))
     cron, zone = (cron_job.schedule, cron_job.time_zone) if cron_job else (spec.schedule, spec.time_zone)
     try:
         schedules.zone(spec.time_zone)
+        if (wanted := spec.cron_job_ref) and cron_job is None:
+            return Timing(fault=(Reason.CRON_JOB_NOT_FOUND, f'There is no CronJob "{wanted.name}".'))
         every = (
             times.parse_duration(cron.split()[-1])
             if cron and cron.startswith("@every ")
@@ -133,7 +133,7 @@ class Review:
         ]
         known = {each.name for each in status.recent}
         floor = _order(status.recent[0]) if len(status.recent) == RECENT else None
-        found = (*ended, *around.job_results, *pings)
+        found = (*ended, *self._job_results(), *pings)
         new = sorted(
             (each for each in found if each.name not in known and not (floor and _order(each) < floor)),
             key=_order,
@@ -162,6 +162,15 @@ class Review:
                     f"In Loop {self._loop.ref}, {what}. Further failures within the hour file no new request."
                 )
                 self._ask(Source.HEAL, time.isoformat(), saying)
+
+    def _job_results(self) -> Sequence[Result]:
+        """A CronJob that keeps no successful Jobs still dates its last success, which must clear Failing."""
+        cron_job, results = self._around.cron_job, self._around.job_results
+        seen = times.latest(self.status.last_success, *(each.time for each in results if each.succeeded))
+        if cron_job and (time := cron_job.last_success) and (seen is None or time > seen):
+            name = f"{cron_job.ref.name}@{times.format_time(time)}"
+            return [*results, Result(name=name, time=time, succeeded=True)]
+        return results
 
     def _marks(self, result: Result) -> list[Mark]:
         item, pool = self._loop.spec.item, self._around.pool
@@ -192,9 +201,10 @@ class Review:
             loop.spec.grace,
             self.status.last_run,
             self.status.recent,
-            around.refusal or _stuck(around.items),
+            _stuck(around.items),
         )
         state, reason, message, until = checker.check(case, self._now)
+        message = f"{message} {around.refusal or ''}".strip()
         self._set(
             state=state,
             reason=reason,
@@ -231,8 +241,8 @@ class Review:
         self._set(neighbors=states)
 
     def _windows(self) -> None:
-        loop = self._loop
-        if loop.off or self.status.reason in (Reason.SCHEDULE_INVALID, Reason.LOOP_INVALID):
+        loop, fault = self._loop, self._around.timing.fault
+        if loop.off or (fault and fault[0] != Reason.CRON_JOB_NOT_FOUND):
             return
         since = self.status.last_window or loop.created
         for window in loop.spec.windows:
