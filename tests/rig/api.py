@@ -9,17 +9,20 @@ import aiohttp
 ITEM = "HarnessQueueItem"
 KINDS = {
     "ConfigMap": ("v1", "configmaps"),
+    "CronJob": ("batch/v1", "cronjobs"),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
     "Event": ("v1", "events"),
     "Freeze": ("usher.dev/v1alpha1", "freezes"),
     ITEM: ("usher.dev/v1alpha1", "harnessqueueitems"),
     "Job": ("batch/v1", "jobs"),
     "Lease": ("coordination.k8s.io/v1", "leases"),
+    "Loop": ("usher.dev/v1alpha1", "loops"),
     "Namespace": ("v1", "namespaces"),
     "Node": ("v1", "nodes"),
     "Pod": ("v1", "pods"),
     "ResourceQuota": ("v1", "resourcequotas"),
     "SeatPool": ("usher.dev/v1alpha1", "seatpools"),
+    "SeatRequest": ("usher.dev/v1alpha1", "seatrequests"),
     "Secret": ("v1", "secrets"),
     "ServiceAccount": ("v1", "serviceaccounts"),
 }
