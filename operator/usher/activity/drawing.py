@@ -1,16 +1,15 @@
 """A dumped graph as Mermaid, or as one HTML page that needs nothing else. Names stay text in both."""
 
-import math
-from collections import Counter
 from html import escape
 from importlib import resources
+from itertools import accumulate
 from string import Template
+from unicodedata import east_asian_width
 
+from usher.activity.layout import WIDTH, Box, Layout, Line
 from usher.api import text
 from usher.api.resources import Json
 
-_COLUMNS = ("loop", "seat", "card")
-_WIDTH, _HEIGHT, _ACROSS, _DOWN, _MARGIN = 220, 48, 400, 84, 110
 _SHAPES = {"loop": ("([", "])"), "seat": ("[", "]"), "card": ("[/", "/]")}
 
 
@@ -33,26 +32,15 @@ def mermaid(graph: Json) -> str:
 
 
 def html(graph: Json) -> str:
-    rows, places = Counter[str](), dict[str, tuple[float, float]]()
-    for node in graph["nodes"]:
-        places[node["id"]] = (
-            _MARGIN + _COLUMNS.index(node["kind"]) * _ACROSS,
-            30 + rows[node["kind"]] * _DOWN,
-        )
-        rows[node["kind"]] += 1
-    twins = Counter[frozenset[str]]()
-    arrows = []
-    for edge in graph["edges"]:
-        pair = frozenset((edge["from"], edge["to"]))
-        arrows.append(_arrow(edge, places[edge["from"]], places[edge["to"]], twins[pair]))
-        twins[pair] += 1
+    layout = Layout(graph)
+    boxes = (_box(node, layout.boxes[node["id"]]) for node in graph["nodes"])
     page = Template(resources.files("usher.activity").joinpath("page.html").read_text("utf-8"))
     return page.substitute(
         since=graph["since"],
         until=graph["until"],
-        width=_MARGIN * 2 + 2 * _ACROSS + _WIDTH,
-        height=40 + max(rows.values(), default=0) * _DOWN,
-        drawing="\n".join([*arrows, *(_box(node, *places[node["id"]]) for node in graph["nodes"])]),
+        width=layout.width,
+        height=round(layout.height),
+        drawing="\n".join([*map(_arrow, graph["edges"], layout.lines), *boxes]),
         nodes=_rows(graph["nodes"], "kind", "name", "state", "count", "last"),
         edges=_rows(graph["edges"], "from", "kind", "to", "count", "last"),
     )
@@ -68,33 +56,32 @@ def _rows(records: list[Json], *keys: str) -> str:
     )
 
 
-def _box(node: Json, x: float, y: float) -> str:
-    detail = " · ".join(
-        filter(None, (node["kind"], node["state"], f"{node['count']} event{'s' * (node['count'] != 1)}"))
-    )
+def _box(node: Json, box: Box) -> str:
+    # Only a Loop's name has a namespace, which would crowd out the part that differs.
+    namespace, _, name = node["name"].partition("/") if node["kind"] == "loop" else ("", "", node["name"])
+    events = f"{node['count']} event{'s' * (node['count'] != 1)}"
+    detail = " · ".join(filter(None, (_fitted(namespace, 12) or node["kind"], node["state"], events)))
     return (
-        f'<g class="node {_safe(node["state"])}" transform="translate({x},{y})">'
+        f'<g class="node {_safe(node["state"])}" transform="translate({box.x + WIDTH / 2},{box.middle:.0f})">'
         f"<title>{_safe(node['name'])}</title>"
-        f'<rect width="{_WIDTH}" height="{_HEIGHT}" rx="{24 if node["kind"] == "loop" else 6}"/>'
-        f'<text x="{_WIDTH / 2}" y="21">{_safe(text.clip(node["name"], 27))}</text>'
-        f'<text class="detail" x="{_WIDTH / 2}" y="38">{_safe(detail)}</text></g>'
+        f'<rect x="{-WIDTH / 2}" y="{-box.height / 2}" width="{WIDTH}" height="{box.height}"'
+        f' rx="{12 if node["kind"] == "loop" else 2}"/>'
+        f'<text y="-3">{_safe(_fitted(name, 26))}</text>'
+        f'<text class="detail" y="14">{_safe(detail)}</text></g>'
     )
 
 
-def _arrow(edge: Json, source: tuple[float, float], target: tuple[float, float], twin: int) -> str:
-    """A curve between facing sides. Edges that share both ends are fanned apart."""
-    fan = math.ceil(twin / 2) * (-1) ** twin
-    (x1, y1), (x2, y2) = ((x, y + _HEIGHT / 2 + 13 * max(-1.5, min(1.5, fan))) for x, y in (source, target))
-    if x1 == x2:
-        bend1 = bend2 = x1 - 60 - 20 * twin
-    else:
-        x1, x2 = (x1 + _WIDTH, x2) if x1 < x2 else (x1, x2 + _WIDTH)
-        bend1 = bend2 = (x1 + x2) / 2
-    # One that skips a column sags, so that it passes between the seats rather than behind one.
-    sag = 0.7 * _DOWN if abs(x2 - x1) > _ACROSS and (y1 + y2) / 2 % _DOWN > _DOWN / 3 else 0
-    middle = ((x1 + 3 * bend1 + 3 * bend2 + x2) / 8, (y1 + y2) / 2 + 0.75 * sag - 3)
+def _fitted(name: str, most: int) -> str:
+    """Clipped to the room of `most` Latin letters. A wide character takes that of two."""
+    name = text.printable(name)
+    used = accumulate(1 + (east_asian_width(each) in "WF") for each in name)
+    return text.clip(name, sum(each <= most for each in used))
+
+
+def _arrow(edge: Json, line: Line) -> str:
+    title = _safe(f"{edge['from']} → {edge['to']}, last at {edge['last']}")
     return (
-        f'<g class="edge {edge["kind"]}">'
-        f'<path d="M{x1},{y1} C{bend1},{y1 + sag} {bend2},{y2 + sag} {x2},{y2}"/>'
-        f'<text x="{middle[0]}" y="{middle[1]}">{edge["kind"]} {edge["count"]}</text></g>'
+        f'<g class="edge {edge["kind"]}"><title>{title}</title>'
+        f'<path d="{line.path}" marker-end="url(#{edge["kind"]})"/>'
+        f'<text x="{line.label[0]}" y="{line.label[1]}">{edge["kind"]} {edge["count"]}</text></g>'
     )

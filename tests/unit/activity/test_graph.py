@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import combinations
 
 import pytest
 
@@ -6,6 +7,7 @@ from tests.unit.loops.story import Story, at, run
 from tests.unit.world import NOW, ago, raw
 from usher.activity import drawing, window
 from usher.activity.graph import Graph
+from usher.activity.layout import Layout
 from usher.api import tallies
 from usher.api.tallies import Mark
 
@@ -69,3 +71,18 @@ def test_names_stay_text():
     assert "&lt;script&gt;alert(1)" in drawing.html(graph)
     _, card, *rest = drawing.mermaid(graph).splitlines()
     assert (len(rest), card.count('"'), set(card) & set("<>`$"), "한" in card) == (2, 2, set(), True)
+
+
+def test_no_label_covers_another_in_a_crowded_drawing():
+    ends = ("loop:a", "loop:b", "TC", "UX")
+    answered = {"phase": "Done", "closedAt": NOW.isoformat()}
+    requests = [
+        raw(spec={"from": sender, "to": seat, "card": "shop"}, status=answered)
+        for sender in ends
+        for seat in ends[2:]
+    ]
+    graph = Graph(DAY, [], requests, []).dump()
+    graph["edges"] += [{"from": "loop:agents/a", "to": each} for each in ("card:shop", "loop:agents/b")]
+    labels = [line.label for line in Layout(graph).lines]
+    assert len(labels) == 16
+    assert all(abs(x1 - x2) > 100 or abs(y1 - y2) > 14 for (x1, y1), (x2, y2) in combinations(labels, 2))
