@@ -42,7 +42,9 @@ def emit(chosen: Format, data: Json, plain: Callable[[], None]) -> None:
     if chosen == Format.JSON:
         print(json.dumps(data, indent=2))
     elif chosen == Format.YAML:
-        print(yaml.safe_dump(json.loads(json.dumps(data)), sort_keys=False, allow_unicode=True), end="")
+        dumped = json.dumps(data, ensure_ascii=False)
+        # With allow_unicode, PyYAML would also pass codes such as the right-to-left override.
+        print(yaml.safe_dump(json.loads(dumped), sort_keys=False, allow_unicode=dumped.isprintable()), end="")
     else:
         plain()
 
