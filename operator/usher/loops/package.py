@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from usher.api import labels, text
 from usher.api.item import MAX_INPUT
@@ -125,14 +126,16 @@ def _loop_errors(loop: Json) -> Iterator[str]:
     name = str(_at(loop, "metadata", "name") or "")
     if len(name) > LONGEST_NAME or not re.fullmatch(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?", name):
         yield f"metadata.name: it needs up to {LONGEST_NAME} lower-case letters, digits, dashes and dots"
+    try:
+        written = to_json(loop.get("spec"))
+    except ValueError as error:
+        yield f"spec: it cannot be sent as JSON ({error})"
+        return
     faulty = set[object]()
     try:
-        yield from (
-            f"spec: {each}"
-            for each in LoopSpec.model_validate(
-                loop.get("spec"), extra="forbid", by_name=False
-            ).contradictions()
-        )
+        # Strictly, because the API server does not take "3" for a number either.
+        spec = LoopSpec.model_validate_json(written, strict=True, extra="forbid", by_name=False)
+        yield from (f"spec: {each}" for each in spec.contradictions())
     except ValidationError as error:
         for each in error.errors():
             faulty.update(each["loc"][:1])

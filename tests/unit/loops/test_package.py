@@ -52,7 +52,11 @@ def test_every_error_is_reported_at_once(folder):
     [
         (LOOP.encode("euc-kr"), "not UTF-8"),
         (b"", "one YAML mapping"),
-        (b"a: [", "flow"),
+        (b"a: [", "line 1, column 5: while parsing a flow"),
+        (LOOP.replace(": ", ":\u00a0", 1).encode(), "Line 1 has a no-break space"),
+        (LOOP.replace("Loop", "loop").encode(), "and 'loop'"),
+        (f'{LOOP}    retries: "1"'.encode(), "spec.item.retries: Input should be a valid integer"),
+        (b"spec: &itself {item: *itself}", "cannot be sent as JSON"),
         (b"spec: 3", "spec:"),
     ],
 )
