@@ -1,0 +1,4 @@
+# What one site changes.
+spec:
+  timeZone: Asia/Seoul
+  item: {retries: 1}
