@@ -1,0 +1,62 @@
+"""The installed `usher` command, as a user runs it."""
+
+import asyncio
+import json
+import os
+from asyncio.subprocess import DEVNULL, PIPE
+from typing import NamedTuple
+
+import pytest
+
+from tests.rig.process import binary
+
+
+class Done(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class Usher:
+    def __init__(self, kubeconfig):
+        # Inside a Pod, these variables would lead the command to that Pod's cluster.
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith("KUBERNETES_")}
+        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling the libraries would dominate each call.
+        self._env["KUBECONFIG"] = str(kubeconfig)
+
+    async def run(self, *args):
+        child = await asyncio.create_subprocess_exec(
+            binary("usher"), *args, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=self._env
+        )
+        out, err = await child.communicate()
+        return Done(child.returncode, out.decode(), err.decode())
+
+    async def __call__(self, *args):
+        """The output of a command that must succeed."""
+        done = await self.run(*args)
+        assert done.code == 0, done.err
+        return done.out
+
+    async def json(self, *args):
+        return json.loads(await self(*args, "-o", "json"))
+
+    async def fails(self, *args):
+        """The one line of a command that must fail."""
+        done = await self.run(*args)
+        assert (done.code, done.out, len(done.err.splitlines())) == (1, "", 1), done
+        assert done.err.startswith("error: ")
+        return done.err.removeprefix("error: ").strip()
+
+
+@pytest.fixture
+async def usher(plane, sandbox, tmp_path):
+    """Its context's namespace is the sandbox's. The context `nobody` has no rights."""
+    config = json.loads(plane.kubeconfig().read_text())
+    token = await asyncio.to_thread(plane.kubectl, "create", "token", "default", "-n", sandbox.name)
+    config["users"].append({"name": "nobody", "user": {"token": token.strip()}})
+    config["contexts"] = [
+        {"name": user, "context": {"cluster": "rig", "user": user, "namespace": sandbox.name}}
+        for user in ("rig", "nobody")
+    ]
+    (file := tmp_path / "kubeconfig").write_text(json.dumps(config))
+    return Usher(file)
