@@ -4,8 +4,9 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from usher.api import times
 from usher.api.item import ItemStatus, Phase
 from usher.api.reasons import Reason
 from usher.api.resources import ITEMS, Ref
@@ -31,9 +32,8 @@ class Cards:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         self._trails: dict[str, Trail] = {}  # by Pod
-        self._failures: dict[
-            tuple[str, int], Failure | datetime
-        ] = {}  # by attempt; a time if it has no cause
+        # By attempt. One with no cause leaves only its time.
+        self._failures: dict[tuple[str, int], Failure | datetime] = {}
 
     def pod_of(self, item: Item) -> Pod | None:
         """Its Pod, if its main container runs and nothing is stopping it."""
@@ -66,30 +66,36 @@ class Cards:
                 await asyncio.gather(*map(follow, waiting))
         return [self._card(pool, item, pod) for item, pod in runs]
 
-    async def _read(self, pod: Pod, known: Trail) -> Trail:
+    async def _read(self, pod: Pod, before: Trail) -> Trail:
         """Two requests at most: on from the last patrol, and then the end if that is out of reach."""
-        excerpt = await logs.since(self._cache.client, pod, known.after or None)
-        known = await asyncio.to_thread(trail.followed, known, excerpt, pod.loop)
+        began = times.now()
+        excerpt = await logs.since(self._cache.client, pod, before.after or None)
+        known = await asyncio.to_thread(trail.followed, before, excerpt, pod.loop)
         if excerpt.cut:
             known = trail.followed(known, await logs.tail(self._cache.client, pod, _TAIL), pod.loop)
-        return known
+        return trail.timed(before, known, began)
 
     def _silent(self, pod: Pod) -> bool:
         node = self._cache.nodes.get(Ref("", pod.node or ""))
-        return bool(node and node.silent)
+        return bool(node and node.silent and not self._cache.nodes.fault)  # or it may be back, unseen
+
+    def _gone(self, ref: Ref) -> bool:
+        """Absence proves nothing in a namespace that is not watched, or while the cache is in doubt."""
+        items = self._cache.items
+        if items.doubt or {"", ref.namespace}.isdisjoint(items.parts):
+            return False
+        item = items.get(ref)
+        return item is None or item.phase == Phase.CANCELLED
 
     def _card(self, pool: Pool, item: Item, pod: Pod) -> Card:
-        parent, launched = item.parent and self._cache.items.get(item.parent), item.status.launched_at
-        gone = item.parent and not self._cache.items.fault and (not parent or parent.phase == Phase.CANCELLED)
+        launched = item.status.launched_at
         return Card(
             item.ref,
             pool.spelling(item.lane.spelling),
             self._trails[pod.uid],
             node_silent=self._silent(pod),
-            orphaned=bool(gone),
-            clock_behind=bool(
-                pod.started_at and launched and pod.started_at < launched - timedelta(minutes=1)
-            ),
+            orphaned=bool(item.parent and self._gone(item.parent)),
+            clock_behind=bool(pod.started_at and launched and pod.started_at < launched - trail.SKEW),
         )
 
     async def failed(self, pool: Pool, items: Sequence[Item], now: datetime) -> list[Failure]:

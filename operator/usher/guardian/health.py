@@ -11,10 +11,9 @@ from usher.api.item import Health
 from usher.api.pool import Guardian
 from usher.api.reasons import Reason
 from usher.api.resources import Ref
-from usher.guardian.trail import Trail
+from usher.guardian.trail import SKEW, Trail
 
 SHARED_BY = 3
-_SKEW = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def classify(
     read_by: datetime | None = None,
 ) -> list[Diagnosis]:
     """`now` is from before the logs were read, and `read_by` from after."""
-    horizon = (read_by or now) + _SKEW
+    horizon = (read_by or now) + SKEW
     shared = sharers(cards, failures)
     return [Diagnosis(card, *_class_of(card, shared, stall_after, now, horizon)) for card in cards]
 
@@ -74,7 +73,7 @@ def _class_of(
         return Health.ZOMBIE, Reason.NODE_LOST
     if trail.blind or trail.binary or trail.progress is None:
         return Health.UNMEASURED, trail.blind or (Reason.LOG_BINARY if trail.binary else Reason.LOG_EMPTY)
-    if card.clock_behind or (times.parse_time(trail.after) or now) > horizon:
+    if card.clock_behind or trail.backdated or (times.parse_time(trail.after) or now) > horizon:
         return Health.UNMEASURED, Reason.CLOCK_SKEW
     if trail.lease_ends and now >= trail.lease_ends:
         return Health.ZOMBIE, Reason.LEASE_EXPIRED

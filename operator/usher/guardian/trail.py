@@ -8,7 +8,7 @@ from usher.api.reasons import Reason
 from usher.guardian import causes
 from usher.reports.lines import Excerpt, Line
 
-_MOST_REPORTS = 200  # parsed in one excerpt, from its end
+SKEW = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class Trail:
     cause: str | None = None
     binary: bool = False
     blind: Reason | None = None
+    read_at: datetime | None = None  # by our clock, when the log was last read to its end
+    backdated: bool = False
 
 
 def followed(trail: Trail, excerpt: Excerpt, loop: str | None) -> Trail:
@@ -31,9 +33,8 @@ def followed(trail: Trail, excerpt: Excerpt, loop: str | None) -> Trail:
     if len(new) == len(lines):
         # It does not join on to the last reading, so a rotation or a cut may hide progress and heartbeats.
         trail = replace(trail, progress=lines[0].time, lease_ends=None)
-    parsed = {id(line) for line in [each for each in new if each.is_report][-_MOST_REPORTS:]}
     for line in new:
-        if id(line) in parsed:
+        if line.is_report:
             trail = _after_report(trail, line, loop)
     latest = next((line for line in reversed(new) if not line.is_report), None)
     return replace(
@@ -43,6 +44,15 @@ def followed(trail: Trail, excerpt: Excerpt, loop: str | None) -> Trail:
         binary=b"\0" in excerpt.data if latest else trail.binary,
         blind=Reason.LOG_TOO_LARGE if excerpt.cut else None,
     )
+
+
+def timed(before: Trail, trail: Trail, began: datetime) -> Trail:
+    """A line that is new since the last reading, but dated well before it, shows that the clocks differ."""
+    if trail.blind:
+        return trail
+    if before.read_at and trail.after > before.after:
+        trail = replace(trail, backdated=datetime.fromisoformat(trail.after) < before.read_at - SKEW)
+    return replace(trail, read_at=began)
 
 
 def _after_report(trail: Trail, line: Line, loop: str | None) -> Trail:

@@ -68,6 +68,27 @@ def test_a_log_that_joins_on_keeps_its_last_progress_and_a_rotated_one_does_not(
     assert verdict(card(beat, before=OLD.trail))[0] == "Healthy"
 
 
+def test_a_flood_of_reports_hides_neither_progress_nor_a_renewed_lease():
+    def flood(**report):
+        return [said(ago("9m") + timedelta(seconds=n), **report) for n in range(300)]
+
+    ticked = card(said(ago("2h")), said(ago("10m"), event="tick"), *flood(stage="x"), before=OLD.trail)
+    first = said(ago("15m"), lease="10m")
+    renewed = card(first, said(ago("10m"), lease="1h"), *flood(event="tick"), before=card(first).trail)
+    assert (verdict(ticked)[0], verdict(renewed)[0]) == ("Healthy", "Healthy")
+
+
+def test_a_new_line_with_an_old_date_is_a_clock_at_fault_and_no_stall():
+    def read_again(*lines):
+        before = trail.timed(Trail(), OLD.trail, ago("5m"))
+        after = card(said(ago("2h")), *lines, before=before).trail
+        return verdict(replace(OLD, trail=trail.timed(before, after, NOW)))
+
+    assert read_again(said(ago("1h"))) == ("Unmeasured", "ClockSkew")
+    assert read_again(said(ago("4m"))) == ("Healthy", None)
+    assert read_again() == ("Stalled", "NoProgress")
+
+
 @pytest.mark.parametrize(
     ("dead", "reason"),
     [
