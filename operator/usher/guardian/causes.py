@@ -12,7 +12,7 @@ _OWN_FAULTS = frozenset(
     {Reason.NON_ZERO_EXIT, Reason.OOM_KILLED, Reason.INIT_FAILED, Reason.START_DEADLINE_EXCEEDED}
 )
 # What differs between two tellings of one fault: times, identifiers and long numbers. A status code stays.
-_VARYING = re.compile(r"\d[\d/-]*[T ]?\d+:\d+[\d:.,]*Z?|\b[0-9a-f][0-9a-f-]{7,}\b|\d+\.\d+|\d{4,}")
+_VARYING = re.compile(r"\d[\d/-]{0,10}[T ]?\d\d?:\d+[\d:.,]*Z?|\b[0-9a-f][0-9a-f-]{7,}\b|\d+\.\d+|\d{4,}")
 
 
 def digest(*parts: str) -> str:
