@@ -42,13 +42,13 @@ class Patrol:
                 try:
                     await self._patrol(pool)
                 except Exception as error:
+                    self._classes.pop(pool.name, None)
                     context = {"pool": pool.name, "cause": str(error)}
                     log.warning("The patrol failed", extra=context, exc_info=not isinstance(error, ApiError))
                     self._sink.patrol_errors.labels(pool.name).inc()
                     self._events.post(POOLS, pool, "PatrolFailed", str(error), warning=True)
 
     async def _patrol(self, pool: Pool) -> None:
-        self._classes.pop(pool.name, None)
         items = {
             each.ref: each
             for each in self._cache.items.values()
@@ -62,8 +62,9 @@ class Patrol:
         self._classes[pool.name] = Counter(each.health for each in diagnoses)
 
         current = self._cache.pool(pool.name)
-        live = current and current.spec.guardian == rules and rules.mode == Mode.LIVE
-        evictable = health.evictable(diagnoses, rules) if live else []
+        if not current or current.spec.guardian != rules:
+            return  # they changed while the logs were read
+        evictable = health.evictable(diagnoses, rules) if rules.mode == Mode.LIVE else []
         doomed = {each.card.item for each in evictable[: rules.max_evictions]}
         self._sink.spared.labels(pool.name).inc(len(evictable) - len(doomed))
         for each in diagnoses:
