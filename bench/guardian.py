@@ -1,0 +1,121 @@
+"""The guardian's speed: how long classifying takes, and how many log requests a patrol makes."""
+
+import asyncio
+import contextlib
+import re
+import ssl
+import sys
+import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from aiohttp import web
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from tests.rig import build
+from tests.rig.control_plane import ControlPlane
+from tests.rig.controller import Controller
+from tests.rig.kubelet import NODE, Kubelet
+from tests.rig.observer import Observer
+from tests.rig.process import reserve_port
+from tests.rig.sandbox import Sandbox
+from tests.rig.waiting import until
+from usher.api.resources import Ref
+from usher.guardian import health, proposals
+from usher.guardian.health import Card
+from usher.guardian.trail import Trail
+
+CARDS = 10_000
+RUNS = 10
+PATROLS = 5
+
+
+def classifying():
+    """Seconds to classify and group cards of every class."""
+    now = datetime.now(UTC)
+
+    def card(n):
+        progress = now - timedelta(minutes=n % 45)
+        cause = f"{n % 700:016x}" if n % 7 == 0 else None
+        trail = Trail(
+            build.timestamp(progress), progress, timedelta(minutes=5), cause=cause, binary=n % 50 == 1
+        )
+        return Card(Ref("agents", f"run-{n}"), f"seat-{n % 20}", trail, node_silent=n % 50 == 2)
+
+    cards = [card(n) for n in range(CARDS)]
+    began = time.perf_counter()
+    proposals.groups(health.classify(cards, [], timedelta(minutes=30), now), [])
+    return time.perf_counter() - began
+
+
+async def patrols(controller):
+    """Once a run has stalled, each patrol ends by making or suppressing one proposal."""
+    _, text = await controller.get("/metrics")
+    return sum(map(float, re.findall(r"^usher_proposals_total\S+ (\S+)", text, re.MULTILINE)))
+
+
+@contextlib.asynccontextmanager
+async def serving_logs(plane, api, controller):
+    """Answer the API server as the node would. Yields the requests so far, by patrol and Pod."""
+    asked, port, began = Counter(), reserve_port(), build.timestamp()
+
+    async def log(request):
+        pod, query = request.match_info["pod"], request.query
+        asked[await patrols(controller), pod] += 1
+        if pod.startswith("quiet"):
+            return web.Response(text=f"{began} thinking\n")
+        # The worst case: more than one request may read.
+        line = f"{datetime.now(UTC):%FT%T.%f}Z {'x' * 100}\n"
+        return web.Response(text=(line * int(query.get("tailLines", 10_000)))[: int(query["limitBytes"])])
+
+    app = web.Application()
+    app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", log)
+    identity = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    identity.load_cert_chain(plane.certificate, plane.key)
+    runner = web.AppRunner(app, shutdown_timeout=0.01)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", port, ssl_context=identity).start()
+        address = {"type": "InternalIP", "address": "127.0.0.1"}
+        status = {"addresses": [address], "daemonEndpoints": {"kubeletEndpoint": {"Port": port}}}
+        await api.patch(build.manifest("Node", NODE), status=status)
+        yield asked
+    finally:
+        await runner.cleanup()
+
+
+async def log_requests(plane, controller):
+    """The most requests for one run's log in one patrol."""
+    await plane.start()
+    async with (
+        plane.api() as api,
+        Kubelet(api) as kubelet,
+        Observer(api) as observer,
+        Sandbox(api, kubelet, observer) as queue,
+        serving_logs(plane, api, controller) as asked,
+    ):
+        await controller.start("--patrol-interval=1s")
+        await queue.pool(guardian={"stallAfter": "5s"})
+        await queue.add("quiet", *(f"loud-{n}" for n in range(RUNS - 1)))
+        await queue.status("quiet", health="Stalled")
+        await controller.reports("usher_runs_by_health", RUNS - 1, health="Healthy")
+        await until(lambda: patrols(controller), lambda ended: ended > PATROLS, what=f"{PATROLS} patrols")
+        return max(count for (patrol, _), count in asked.items() if patrol)
+
+
+def main():
+    print(f"Classifying {CARDS:,} cards: {classifying():.3f} s (target: under 1 s)")
+    plane = ControlPlane()
+    controller = Controller(plane)
+    try:
+        most = asyncio.run(log_requests(plane, controller))
+    finally:
+        controller.kill()
+        plane.close()
+    print(f"Log requests per run per patrol, at worst: {most} (target: at most 2)")
+
+
+if __name__ == "__main__":
+    main()
