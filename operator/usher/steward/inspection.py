@@ -25,18 +25,23 @@ from usher.steward.processes import Inode
 from usher.steward.repositories import Copy
 
 
+@dataclass
 class Scene:
     """What all the judgements of one pass share: one process scan, and each repository's remotes."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout, self.mounts = layout, processes.mount_points()
-        self.copies: dict[str, list[Copy]] = {}
-        self.held: dict[Inode, int] = {}
-        self.doubt: str | None = None
-        try:
-            self.held = processes.held()
-        except Unreadable as error:
-            self.doubt = str(error)
+    layout: Layout
+    mounts: list[str]
+    held: Mapping[Inode, int]
+    doubt: str | None = None
+    copies: dict[str, list[Copy]] = field(default_factory=dict)
+
+
+def survey(layout: Layout) -> Scene:
+    mounts = processes.mount_points()
+    try:
+        return Scene(layout, mounts, processes.held())
+    except Unreadable as error:
+        return Scene(layout, mounts, {}, str(error))
 
 
 @dataclass

@@ -23,7 +23,7 @@ class Hands(Trash):
         self._scene = None
 
     def inspect(self, target: Target, merged: Mapping[Remote, list[str]]) -> Findings:
-        self._scene = self._scene or Scene(self._layout)
+        self._scene = self._scene or inspection.survey(self._layout)
         return inspection.inspect(self._scene, target, merged)
 
     def tidy(self, entry: Registration, delete_branch: bool) -> None:
