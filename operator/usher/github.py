@@ -20,7 +20,9 @@ from usher.api import times
 DEFAULT_API = "https://api.github.com"
 
 _TIMEOUT = 30
+_PAGE_SIZE = 100
 _MOST_OPEN_PAGES = 200
+_READINGS = 5
 _CLOSED_PAGES = 10
 _CACHED_PAGES = 500
 _SEGMENT = r"(?!\.\.?(?:/|$))[\w.-]+"
@@ -72,10 +74,18 @@ class GitHub:
 
     async def open_pulls(self, repository: str) -> list[Pull]:
         """All of them, or an error. Oldest first, so that a new one leaves the earlier pages' ETags good."""
-        pulls, more = await self._pulls(repository, "state=open&sort=created&direction=asc", _MOST_OPEN_PAGES)
-        if more:
-            raise GitHubError(f"{repository} has too many open pull requests to list")
-        return pulls
+        # When one closes between two pages, another slips back onto the page that was just read. So a long
+        # listing is read until it stands still. A 304 costs none of the rate limit.
+        query, before = "state=open&sort=created&direction=asc", set[int]()
+        for _ in range(_READINGS):
+            pulls, more = await self._pulls(repository, query, _MOST_OPEN_PAGES)
+            if more:
+                raise GitHubError(f"{repository} has too many open pull requests to list")
+            numbers = {pull.number for pull in pulls}
+            if len(pulls) < _PAGE_SIZE or numbers == before:
+                return pulls
+            before = numbers
+        raise GitHubError(f"the open pull requests of {repository} kept changing while they were listed")
 
     async def merged_pulls(self, repository: str) -> list[Pull]:
         """Those among the 1,000 closed ones that changed last."""
@@ -83,7 +93,7 @@ class GitHub:
         return [pull for pull in pulls if pull.merged_at]
 
     async def _pulls(self, repository: str, query: str, pages: int) -> tuple[list[Pull], bool]:
-        url: str | None = f"{self._url(repository)}/pulls?{query}&per_page=100"
+        url: str | None = f"{self._url(repository)}/pulls?{query}&per_page={_PAGE_SIZE}"
         pulls: list[Pull] = []
         while url and pages:
             page = await self._get(url, _parse_pulls)
@@ -134,7 +144,7 @@ class GitHub:
     ) -> _Page:
         """A full last page stays the same when a further one appears, and a 304 need not carry links."""
         following = _next(reply) or known.next
-        if following is None and isinstance(known.content, list) and len(known.content) == 100:
+        if following is None and isinstance(known.content, list) and len(known.content) == _PAGE_SIZE:
             self._pages.pop(url, None)
             return await self._get(url, parse)
         return known._replace(next=following)
