@@ -56,7 +56,26 @@ def registrations(common: str) -> list[str]:
 
 def require_contained(common: str, home: str) -> None:
     _plain(common, _PARTS)
-    pending, seen = [f"{common}/objects"], set[str]()
+    if os.path.lexists(f"{common}/commondir"):
+        raise Unreadable(f"{common} names another common directory")
+    _alternates(f"{common}/objects", home)
+
+
+def require_registered(registration: str, common: str) -> None:
+    _plain(registration, ("HEAD", "index"))
+    pointer = files.read(f"{registration}/commondir") or ""
+    if os.path.islink(registration) or _resolved(registration, pointer) != common:
+        raise Unreadable(f"{registration} belongs to another repository")
+
+
+def lenders(repository: str, home: str) -> set[str]:
+    """The object directories that one of the namespace's repositories borrows from."""
+    stores = (os.path.realpath(f"{repository}/{name}") for name in ("objects", ".git/objects"))
+    return {lender for each in stores if within(each, home) for lender in _alternates(each, home)}
+
+
+def _alternates(own: str, home: str) -> set[str]:
+    pending, seen = [own], set[str]()
     while pending:
         seen.add(objects := pending.pop())
         for line in (files.read(f"{objects}/info/alternates") or "").splitlines():
@@ -64,6 +83,7 @@ def require_contained(common: str, home: str) -> None:
                 if line.startswith('"'):
                     raise Unreadable(f"{objects} has a quoted alternate")
                 pending += {_inside(home, objects, line)} - seen
+    return seen - {own}
 
 
 def _plain(gitdir: str, names: tuple[str, ...]) -> None:

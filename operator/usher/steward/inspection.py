@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pygit2 import Oid, Repository
 
 from usher.api import workspaces
-from usher.steward import gitdirs, processes, repositories
+from usher.steward import changes, gitdirs, processes, repositories
 from usher.steward.findings import (
     Findings,
     Head,
@@ -153,7 +153,7 @@ class _Inspection:
         for each in checkouts:
             self._judge_checkout(each)
         for gitdir in tree.gitdirs:
-            self._judge_gitdir(gitdir)
+            self._judge_gitdir(gitdir, {each.gitdir for each in checkouts})
         if around := next((each for each in self._ancestors() if os.path.lexists(f"{each}/.git")), None):
             self._judge_checkout(gitdirs.checkout(around, self._home), os.path.relpath(self._path, around))
 
@@ -173,11 +173,13 @@ class _Inspection:
         with repositories.opened(checkout.path) as repo:
             copies = self._copies(repo, checkout.common)
             found.heads.append(head := repositories.head(repo, copies))
-            if not found.changed and (change := repositories.changed(repo, part)):
+            if not found.changed and (change := changes.in_work_tree(repo, part)):
                 found.changed = f"{checkout.path} has {change}"
             if part:
                 return  # the repository around it keeps its refs
-            saved = not head.commit or self._saved(repo, Oid(hex=head.commit), copies, head)
+            saved = not head.commit or repositories.reached(
+                repo, Oid(hex=head.commit), self._saved(copies, head)
+            )
         if not saved:
             found.unpushed = f"HEAD of {checkout.path} has commits that no remote has"
         if checkout.linked and repositories.private_refs(checkout.gitdir):
@@ -187,26 +189,30 @@ class _Inspection:
             name = os.path.basename(checkout.gitdir)
             found.registrations.append(Registration(checkout.path, checkout.common, name, head, branch))
 
-    def _judge_gitdir(self, gitdir: str) -> None:
+    def _judge_gitdir(self, gitdir: str, checked_out: set[str]) -> None:
+        found = self.found
         gitdirs.require_contained(gitdir, self._home)
-        # A registration whose checkout has gone may still hold a detached HEAD.
+        # A registration whose checkout has gone may still hold a detached HEAD, or an index.
         for path in gitdir, *gitdirs.registrations(gitdir):
+            if path != gitdir:
+                gitdirs.require_registered(path, gitdir)
             with repositories.opened(path, bare=True) as repo:
                 copies = self._copies(repo, gitdir)
-                self.found.heads.append(head := repositories.head(repo, copies))
+                found.heads.append(head := repositories.head(repo, copies))
+                if path not in checked_out and (change := changes.in_gitdir(repo)):
+                    found.changed = found.changed or f"{path} has {change}"
+                saved = self._saved(copies, head)
                 for name, target in repositories.own_refs(repo):
-                    if not self.found.unpushed and not self._saved(repo, target, copies, head):
-                        self.found.unpushed = f"{name} in {path} has commits that no remote has"
+                    if not found.unpushed and not repositories.reached(repo, target, saved):
+                        found.unpushed = f"{name} in {path} has commits that no remote has"
 
     def _copies(self, repo: Repository, common: str) -> list[Copy]:
         if common not in self._scene.copies:
             if len(self._scene.copies) > 100:
                 self._scene.copies.clear()
-            self._scene.copies[common] = repositories.copies(repo, common)
+            self._scene.copies[common] = repositories.copies(repo, common, self._home)
         return self._scene.copies[common]
 
-    def _saved(self, repo: Repository, target: Oid, copies: list[Copy], head: Head) -> bool:
+    def _saved(self, copies: list[Copy], head: Head) -> list[frozenset[Oid]]:
         merged = frozenset(Oid(hex=commit) for each in head.remotes for commit in self._merged.get(each, ()))
-        return repositories.reached(
-            repo, target, [merged, *(each.tips for each in copies if each.outlives(self._path))]
-        )
+        return [merged, *(each.tips for each in copies if each.outlives(self._path))]

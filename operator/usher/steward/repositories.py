@@ -3,17 +3,15 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pygit2
 from pygit2 import Oid, Repository
-from pygit2.enums import ConfigLevel, Option, RepositoryOpenFlag, RepositoryState
-from pygit2.ffi import C
+from pygit2.enums import ConfigLevel, Option, RepositoryOpenFlag
 
 from usher.steward import gitdirs
-from usher.steward.findings import Head, Remote, Unreadable, overlaps, within
+from usher.steward.findings import Head, Remote, Unreadable, within
 
-_ASSUME_UNCHANGED, _SKIP_WORKTREE = 0x8000, 0x4000
 _BRANCH = "refs/heads/"
 
 
@@ -41,17 +39,16 @@ def opened(path: str, *, bare: bool = False) -> Iterator[Repository]:
 class Copy(NamedTuple):
     """One remote, and the commits that it is known to have."""
 
-    remote: Remote | None
-    local_path: str | None
+    remotes: list[Remote]
+    local_paths: list[str]  # all that it needs on this disk
     tips: frozenset[Oid]
 
     def outlives(self, target: str) -> bool:
         """A remote on this disk is no copy if it goes with the target, or has gone."""
-        path = self.local_path
-        return path is None or (not within(path, target) and os.path.isdir(path))
+        return all(not within(path, target) and os.path.exists(path) for path in self.local_paths)
 
 
-def copies(repo: Repository, common: str) -> list[Copy]:
+def copies(repo: Repository, common: str, home: str) -> list[Copy]:
     tracking = [name for name in repo.references if name.startswith("refs/remotes/")]
     base = os.path.dirname(common) if common.endswith("/.git") else common
     found = []
@@ -59,11 +56,16 @@ def copies(repo: Repository, common: str) -> list[Copy]:
         targets = (
             repo.references[name].target for name in tracking if name.startswith(f"refs/remotes/{each.name}/")
         )
-        tips = frozenset(target for target in targets if isinstance(target, Oid))
-        for url in {each.url, each.push_url} - {None}:
-            remote = gitdirs.remote(str(url))
-            local = None if remote else os.path.realpath(os.path.join(base, str(url).removeprefix("file://")))
-            found.append(Copy(remote, local, tips))
+        copy = Copy([], [], frozenset(target for target in targets if isinstance(target, Oid)))
+        for url in filter(None, {each.url, each.push_url}):
+            if remote := gitdirs.remote(url):
+                copy.remotes.append(remote)
+                continue
+            path = os.path.realpath(os.path.join(base, url.removeprefix("file://")))
+            # A mere word, such as no_push, is how people forbid pushes.
+            if url == each.url or "/" in url or os.path.exists(path):
+                copy.local_paths.extend((path, *gitdirs.lenders(path, home)))
+        found.append(copy)
     return found
 
 
@@ -75,7 +77,9 @@ def head(repo: Repository, remotes: Iterable[Copy]) -> Head:
         name = str(config[upstream]).removeprefix(_BRANCH)
         branches += [name] if name != branches[0] and name not in default_branches(repo) else []
     commit = None if repo.head_is_unborn else str(repo.head.target)
-    return Head(tuple(sorted({each.remote for each in remotes if each.remote})), tuple(branches), commit)
+    return Head(
+        tuple(sorted({remote for each in remotes for remote in each.remotes})), tuple(branches), commit
+    )
 
 
 def default_branches(repo: Repository) -> set[str]:
@@ -83,37 +87,14 @@ def default_branches(repo: Repository) -> set[str]:
     return {"main", "master"} | {str(each.target).split("/", 3)[-1] for each in pointers if each}
 
 
-def changed(repo: Repository, under: str = "") -> str | None:
-    """A modified or untracked file, in the whole work tree or in one part of it."""
-    if not under and repo.state() != RepositoryState.NONE:
-        return "a merge, rebase or bisection that is under way"
-    paths = (path.rstrip("/") for path in repo.status("all" if under else "normal"))
-    for path in (*paths, *_hidden_changes(repo)):
-        if not under or overlaps(path, under):
-            return f"the modified or untracked {path}"
-    return None
-
-
-def _hidden_changes(repo: Repository) -> Iterator[str]:
-    """Status trusts files marked assume-unchanged or skip-worktree. pygit2 shows the marks only to C."""
-    index: Any = repo.index
-    entry_at: Any = C.git_index_get_byindex
-    for position in range(len(index)):
-        marks = entry_at(index._index, position)
-        if marks.flags & _ASSUME_UNCHANGED or marks.flags_extended & _SKIP_WORKTREE:
-            entry = index[position]
-            path = os.path.join(repo.workdir, entry.path)
-            regular = os.path.isfile(path) and not os.path.islink(path)
-            if os.path.lexists(path) and not (regular and pygit2.hashfile(path) == entry.id):
-                yield entry.path
-
-
 def own_refs(repo: Repository) -> Iterator[tuple[str, Oid]]:
-    """Every ref that goes with a git directory. Any older stash implies refs/stash."""
+    """Every ref that goes with a git directory, remote-tracking ones too: a remote may not last."""
     for name in "HEAD", *repo.references:
-        target = repo.lookup_reference(name).target
-        if isinstance(target, Oid) and not name.startswith(("refs/remotes/", "refs/prefetch/")):
-            yield name, target
+        ref = repo.lookup_reference(name)
+        if isinstance(ref.target, Oid) and not name.startswith("refs/prefetch/"):
+            yield name, ref.target
+        if name == "refs/stash":
+            yield from ((name, entry.oid_new) for entry in ref.log())
 
 
 def private_refs(gitdir: str) -> bool:
@@ -121,15 +102,14 @@ def private_refs(gitdir: str) -> bool:
     return any(names for _, _, names in os.walk(f"{gitdir}/refs"))
 
 
-def reached(repo: Repository, target: Oid, saved: Iterable[frozenset[Oid]]) -> bool:
-    groups = list(saved)
-    if any(target in tips for tips in groups):
+def reached(repo: Repository, target: Oid, saved: list[frozenset[Oid]]) -> bool:
+    if any(target in tips for tips in saved):
         return True
     try:
         walker = repo.walk(repo[target].peel(pygit2.Commit).id)
     except pygit2.InvalidSpecError:  # a tag of a blob or a tree
         return False
-    for tip in frozenset().union(*groups):
+    for tip in frozenset().union(*saved):
         if tip in repo:
             walker.hide(tip)
     return next(walker, None) is None

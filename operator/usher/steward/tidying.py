@@ -66,7 +66,10 @@ def _delete_branch(common: int, branch: str, commit: str) -> None:
             _replace("packed-refs", common, "".join(line for line in lines if line != packed))
         if folder is not None and loose:
             os.unlink(name, dir_fd=folder)
-    with contextlib.suppress(FileNotFoundError), files.directory(f"logs/{parent}", common) as logs:
+    with (
+        contextlib.suppress(FileNotFoundError, NotADirectoryError),
+        files.directory(f"logs/{parent}", common) as logs,
+    ):
         os.unlink(name, dir_fd=logs)
 
 

@@ -1,9 +1,11 @@
 """The process that touches the disk, at low priority. If a tree hangs or crashes it, the steward lives on."""
 
+import contextlib
 import os
 import pickle
+import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import psutil
 
@@ -11,6 +13,17 @@ from usher.steward import inspection, repositories, tidying
 from usher.steward.findings import Findings, Layout, Registration, Remote, Target
 from usher.steward.inspection import Scene
 from usher.steward.trash import Trash
+
+
+@contextlib.contextmanager
+def _nudged() -> Iterator[None]:
+    """libgit2 would wait for ever to open a FIFO. A signal fails that call, and none on a regular file."""
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class Hands(Trash):
@@ -24,10 +37,12 @@ class Hands(Trash):
 
     def inspect(self, target: Target, merged: Mapping[Remote, list[str]]) -> Findings:
         self._scene = self._scene or inspection.survey(self._layout)
-        return inspection.inspect(self._scene, target, merged)
+        with _nudged():
+            return inspection.inspect(self._scene, target, merged)
 
     def tidy(self, entry: Registration, delete_branch: bool) -> None:
-        tidying.tidy(entry, delete_branch=delete_branch)
+        with _nudged():
+            tidying.tidy(entry, delete_branch=delete_branch)
 
 
 def main() -> None:

@@ -1,0 +1,240 @@
+"""What libgit2 and git's layout really do, tried on repositories that the git program made."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.unit.steward.ground import Ground, commit, git, write
+from usher.api.reasons import Reason
+from usher.steward import files
+from usher.steward.disk import Disk
+from usher.steward.findings import Layout, Target
+
+GONE, UNSAVED, UNJUDGED = Reason.REMOVED, Reason.UNSAVED_WORK, Reason.UNJUDGED
+
+
+@pytest.fixture
+def ground(tmp_path):
+    return Ground(tmp_path).lay()
+
+
+def with_submodule(ground, checkout):
+    git(checkout, "submodule", "add", ground.origin, "sub")
+    git(checkout, "commit", "-m", "sub")
+    git(checkout, "push", "origin", "HEAD:refs/heads/with-sub")
+    return checkout / "sub"
+
+
+def test_a_shallow_clone_with_tags_and_packed_refs_goes_once_its_tag_is_pushed(ground):
+    clone = ground.clone("--depth=1")
+    git(clone, "checkout", "--detach")
+    commit(clone)
+    git(clone, "tag", "-am", "tag", "v1")
+    git(clone, "checkout", "main")
+    git(clone, "pack-refs", "--all")
+    assert ground.reclaim() == UNSAVED
+    git(clone, "push", "origin", "v1^{}:refs/heads/main")
+    assert ground.reclaim() == GONE
+
+
+def test_an_older_stash_counts_although_the_newest_is_pushed(ground):
+    clone = ground.clone()
+    for _ in range(2):
+        write(clone / "file")
+        git(clone, "stash")
+    git(clone, "push", "origin", "stash@{0}:refs/heads/newer")
+    assert ground.reclaim() == UNSAVED
+    git(clone, "push", "origin", "stash@{1}:refs/heads/older")
+    assert ground.reclaim() == GONE
+
+
+@pytest.mark.parametrize("name", ["folder/keep.log", "folder/new/keep.log", "folder/ignored/file"])
+def test_a_file_that_a_nested_gitignore_takes_back_is_untracked(ground, name):
+    tree = ground.worktree()
+    commit(tree, "folder/.gitignore", "!keep.log\n!/ignored/\n")
+    git(tree, "push", "origin", "HEAD")
+    for scratch in "keep.log", "folder/other.log", "folder/new/other.log", "ignored/keep.log":
+        write(tree / scratch)
+    write(tree / name)
+    assert git(tree, "status", "--porcelain", "-uall") == f"?? {name}"
+    assert ground.reclaim() == UNSAVED
+    assert ground.reclaim(tree / "folder") == UNSAVED
+    (tree / name).unlink()
+    shutil.rmtree(tree / "folder/ignored", ignore_errors=True)
+    assert ground.reclaim() == GONE
+
+
+def test_a_sparse_checkout_goes_unless_a_file_outside_its_cone_was_written(ground):
+    tree = ground.worktree()
+    git(tree, "sparse-checkout", "set", "elsewhere")
+    write(tree / "folder/file")
+    assert ground.reclaim() == UNSAVED
+    shutil.rmtree(tree / "folder")
+    assert ground.reclaim() == GONE
+
+
+def test_a_rebase_under_way_keeps_its_autostash(ground):
+    tree = ground.worktree()
+    write(tree / "file")
+    git(tree, "rebase", "--autostash", "--exec=false", "HEAD~", check=False)
+    assert not git(tree, "status", "--porcelain")
+    assert ground.reclaim() == UNSAVED
+
+
+def test_a_worktree_of_a_bare_repository_with_relative_pointers_goes_with_its_branch(ground):
+    bare = ground.main.with_name("bare.git")
+    git(ground.root, "clone", "--bare", ground.origin, bare)
+    git(bare, "config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")
+    tree, registration = ground.worktree(of=bare), bare / "worktrees/tree"
+    write(tree / ".git", f"gitdir: {os.path.relpath(registration, tree)}\n")
+    write(registration / "gitdir", f"{os.path.relpath(tree, registration)}/.git\n")
+    commit(tree)
+    assert ground.reclaim() == UNSAVED
+    git(tree, "push", "origin", "HEAD")
+    git(bare, "pack-refs", "--all")
+    assert ground.reclaim() == GONE
+    assert not registration.exists()
+    assert git(bare, "branch") == "* main"
+
+
+def test_a_worktrees_submodule_keeps_its_branch_even_after_deinit(ground):
+    sub = with_submodule(ground, tree := ground.worktree())
+    git(sub, "checkout", "-b", "side")
+    commit(sub)
+    git(sub, "checkout", "main")
+    git(tree, "submodule", "deinit", "sub")
+    assert ground.reclaim() == UNSAVED
+    git(tree, "submodule", "update", "--init")
+    git(sub, "push", "origin", "side")
+    git(tree, "submodule", "deinit", "sub")
+    assert ground.reclaim() == GONE
+
+
+def test_a_file_in_the_folder_of_a_submodule_that_is_not_checked_out_is_untracked(ground):
+    with_submodule(ground, ground.main)
+    write(note := ground.worktree() / "sub/note")
+    assert ground.reclaim() == UNSAVED
+    note.unlink()
+    assert ground.reclaim() == GONE
+
+
+def test_a_git_directory_keeps_what_is_staged_in_a_work_tree_elsewhere(ground):
+    elsewhere = ground.run.with_name("two")
+    git(ground.run, "clone", "--separate-git-dir=store", ground.origin, elsewhere)
+    write(elsewhere / "file")
+    git(elsewhere, "add", "file")
+    assert ground.reclaim() == UNSAVED
+
+
+@pytest.mark.parametrize("work", ["staged", "autostash", "detached", "own ref", None])
+def test_a_registration_keeps_the_work_of_a_worktree_that_has_gone(ground, work):
+    tree = ground.worktree(of=ground.clone())
+    git(tree, "checkout", "--detach")
+    write(tree / "file")
+    if work == "staged":
+        git(tree, "add", "file")
+    elif work == "autostash":
+        git(tree, "rebase", "--autostash", "--exec=false", "HEAD~", check=False)
+    elif work:
+        commit(tree)
+    if work == "own ref":
+        git(tree, "update-ref", "refs/worktree/mine", "HEAD")
+        git(tree, "checkout", "HEAD~")
+    shutil.rmtree(tree)
+    assert ground.reclaim() == (UNSAVED if work else GONE)
+
+
+def test_what_was_fetched_from_a_clone_that_has_gone_exists_only_here(ground):
+    clone, other = ground.clone(), ground.clone(name="../two")
+    commit(other)
+    git(clone, "remote", "add", "-f", "other", other)
+    shutil.rmtree(other)
+    assert ground.reclaim() == UNSAVED
+
+
+def test_a_push_to_an_address_that_has_gone_saves_nothing(ground):
+    clone, spare = ground.clone(), ground.run / "spare.git"
+    git(ground.run, "init", "--bare", spare)
+    git(clone, "remote", "set-url", "--push", "origin", spare)
+    commit(clone)
+    git(clone, "push")
+    shutil.rmtree(spare)
+    assert ground.reclaim() == UNSAVED
+
+
+def test_a_remote_that_borrows_its_objects_from_the_target_is_no_copy(ground):
+    clone, borrower = ground.clone(), ground.run.with_name("two")
+    commit(clone)
+    git(ground.run, "clone", "--shared", clone, borrower)
+    git(clone, "remote", "add", "-f", "borrower", borrower)
+    assert ground.reclaim() == UNSAVED
+
+
+@pytest.mark.parametrize("pointer", ["commondir", "worktrees/tree/commondir", "objects/info/alternates"])
+def test_a_bare_repository_that_leads_out_of_the_namespace_is_not_judged(ground, pointer):
+    theirs = ground.clone(name="../../../other/clone") / ".git"
+    bare = ground.clone("--bare")
+    shutil.rmtree(ground.worktree(of=bare))
+    write(bare / pointer, str(theirs / "objects" if "objects" in pointer else theirs))
+    assert ground.reclaim() == UNJUDGED
+
+
+def test_nothing_that_a_repository_configures_is_run(ground, tmp_path):
+    tree, script = ground.worktree(), tmp_path / "hooks/reference-transaction"
+    write(script, f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n")
+    script.chmod(0o755)
+    for key in "core.fsmonitor", "filter.mine.clean", "diff.mine.textconv":
+        git(ground.main, "config", key, script)
+    git(ground.main, "config", "core.hooksPath", script.parent)
+    write(ground.main / ".git/info/attributes", "* filter=mine diff=mine\n")
+    os.utime(tree / "file", (1, 1))
+    assert ground.reclaim() == GONE
+    assert not (tmp_path / "ran").exists()
+
+
+def test_tidying_writes_through_no_symlink(ground, tmp_path):
+    ground.worktree()
+    logs = ground.main / ".git/logs"
+    logs.rename(tmp_path / "logs")
+    logs.symlink_to(tmp_path / "logs")
+    assert ground.reclaim() == GONE
+    assert (tmp_path / "logs/refs/heads/tree").exists()
+
+
+def test_an_untracked_name_that_is_not_utf8_is_unsaved_work_and_an_ignored_one_is_scratch(ground):
+    write(odd := ground.worktree() / os.fsdecode(b"caf\xe9"))
+    assert ground.reclaim() == UNSAVED
+    odd.rename(f"{odd}.log")
+    assert ground.reclaim() == GONE
+
+
+@pytest.mark.parametrize("name", ["folder/.gitignore", ".git/config", ".git/index", ".git/packed-refs"])
+async def test_a_fifo_in_place_of_a_file_does_not_hang_the_worker(ground, name):
+    fifo = ground.clone() / name
+    fifo.unlink(missing_ok=True)
+    os.mkfifo(fifo)
+    async with Disk(Layout(str(ground.root)), patience=20) as disk:
+        found = await disk.inspect(Target("team", str(ground.run), "Tmp"), {})
+    assert found.identity, found.unreadable
+
+
+def test_a_deep_and_odd_tree_is_deleted_and_its_links_are_not_followed(tmp_path):
+    write(tmp_path / "outside/file")
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree/link").symlink_to(tmp_path / "outside")
+    os.mkfifo(tmp_path / "tree/fifo")
+    fd = os.open(tmp_path / "tree", os.O_RDONLY)
+    for _ in range(5000):
+        os.mkdir(b"\xff", dir_fd=fd)
+        fd, parent = os.open(b"\xff", os.O_RDONLY, dir_fd=fd), fd
+        os.close(parent)
+    os.close(fd)
+    with files.directory(str(tmp_path)) as inside:
+        files.remove("tree", inside)
+    assert [each.name for each in tmp_path.rglob("*")] == ["outside", "file"]
+
+
+def test_a_remote_that_is_closed_to_pushes_is_still_a_copy(ground):
+    git(ground.clone(), "remote", "set-url", "--push", "origin", "no_push")
+    assert ground.reclaim() == GONE
