@@ -35,6 +35,8 @@ while :; do
   ((SECONDS < deadline)) || die "the queue did not drain in five minutes"
 done
 [[ $(count_except Succeeded) == 0 ]] || die "not every example succeeded"
+say "kubectl get rr"
+kubectl get rr
 
 cat <<END
 

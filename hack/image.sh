@@ -4,6 +4,7 @@
 #   image.sh usher [ARCHIVE]    build Usher's image and print its id; also save it, if ARCHIVE is given
 #   image.sh busybox ARCHIVE    a busybox for nodes that cannot pull one
 #   image.sh pause ARCHIVE      the same, as the sandbox container that holds a Pod's namespaces
+#   image.sh git ARCHIVE        the same with Debian's git, as a stand-in for the examples' git image
 source "$(dirname "$0")/lib.sh"
 
 # The name that the chart asks for by default.
@@ -61,6 +62,22 @@ busybox_image() { # NAME ENTRYPOINT ARCHIVE
   buildah rmi "$image" >/dev/null
 }
 
+git_image() { # ARCHIVE
+  local name=buildpack-deps:bookworm-scm git=$unpacked/usr/bin/git cached library
+  # This script is the recipe, so a change to it makes a new image.
+  cached=$cache/git-$(cat "$0" "$git" | cksum | cut -d' ' -f1).tar
+  if [[ ! -e $cached ]]; then
+    install -D "$git" "$work/root/bin/git"
+    ln -s git "$work/root/bin/git-receive-pack"
+    ln -s git "$work/root/bin/git-upload-pack"
+    mkdir -p "$work/root/usr/share/git-core/templates"
+    for library in $(ldd "$git" | grep -o '/[^ ]*'); do install -D "$library" "$work/root$library"; done
+    busybox_image "$name" '[]' "$cached.$$"
+    mv "$cached.$$" "$cached"
+  fi
+  cp "$cached" "$1"
+}
+
 case ${1:-}:$# in
 usher:[12])
   say "Building $usher_image"
@@ -68,6 +85,7 @@ usher:[12])
   echo "$(<"$work/id")"
   ;;
 busybox:2) busybox_image busybox:1 '[]' "$2" ;;
+git:2) git_image "$2" ;;
 pause:2) busybox_image localhost/pause:1 '["sh", "-c", "trap exit TERM; sleep inf & wait"]' "$2" ;;
 *) usage ;;
 esac

@@ -71,7 +71,7 @@ nodes)
   else
     has_apt && ((EUID == 0)) || die "start Docker, or run as root on Debian: a cluster needs one or the other"
     from_conda "kubernetes-node=$kubernetes_version" kubelet kube-proxy
-    unpack_debian busybox-static containerd containernetworking-plugins runc
+    unpack_debian busybox-static containerd containernetworking-plugins git runc
     install_debian buildah debian-archive-keyring iproute2 iptables mmdebstrap openssl procps
   fi
   ;;

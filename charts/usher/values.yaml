@@ -6,9 +6,11 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One replica leads, and any others stand by.
-replicas: 2
+# For the controller and the steward.
 podAnnotations: {}
+
+# The controller. One replica leads, and any others stand by.
+replicas: 2
 resources:
   requests: {cpu: 100m, memory: 256Mi}
 
@@ -21,6 +23,36 @@ controller:
   # Secrets in this namespace that hold the kubeconfigs of child clusters, for pools that you create
   # yourself. The controller can read only these, and those that `pool` names.
   kubeconfigSecrets: []
+
+# The directory on each node that holds Node workspaces. The steward removes nothing outside it.
+workspaceRoot: /var/lib/usher
+
+# Frees each node's disk, and keeps what is in use or unsaved. It is root and sees the node's processes,
+# so Pod Security must allow privileged Pods in this namespace. docs/steward.md has the details.
+steward:
+  # A run with a Node workspace can start only on a node that has a steward.
+  enabled: true
+  # Until this is true, the steward only says what it would remove.
+  apply: false
+  # Paths never to remove: absolute, or relative to each namespace's part of the root.
+  protect: []
+  # Git hosts with no pull requests to ask for. A remote on any other host but GitHub's keeps its checkout.
+  exemptHosts: []
+  # The wait before a kept path is judged again. It doubles, up to 32 times this.
+  interval: 1m
+  logLevel: info
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+
+github:
+  # For Enterprise Server, https://HOST/api/v3. The token goes to no other address.
+  apiUrl: https://api.github.com
+  # GitHub's host as git remotes name it. Empty means apiUrl's host, without a leading "api.".
+  host: ""
+  # A Secret in this namespace whose key `token` may read pull requests. Empty means no token.
+  tokenSecret: ""
 
 # The alerts in files/alerts.yaml, as a PrometheusRule. This needs the Prometheus Operator's CRDs.
 prometheusRule:

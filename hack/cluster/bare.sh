@@ -11,6 +11,7 @@ create() {
   write_kubeconfig "$dir/kubeconfig.inside" "$api_address:6443"
   "$repo/hack/image.sh" pause "$dir/pause.tar"
   "$repo/hack/image.sh" busybox "$dir/busybox.tar"
+  "$repo/hack/image.sh" git "$dir/git.tar"
   setsid python "$repo/hack/cluster/relay.py" listen "$dir/port" \
     unshare --net --mount-proc --pid --kill-child "$repo/hack/cluster/control-plane.sh" "$dir" \
     </dev/null >"$dir/log/init" 2>&1 &

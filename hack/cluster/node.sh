@@ -84,7 +84,7 @@ END
 
 start containerd --config containerd.toml
 wait_for 30 test -S /run/containerd/containerd.sock
-for image in pause busybox; do ctr --namespace k8s.io images import "cluster/$image.tar"; done
+for image in pause busybox git; do ctr --namespace k8s.io images import "cluster/$image.tar"; done
 start kube-proxy --kubeconfig cluster/kubeconfig.inside --cluster-cidr 10.201.0.0/16 \
   --conntrack-max-per-core 0 --oom-score-adj 0
 start kubelet --kubeconfig cluster/kubeconfig.inside --config kubelet.yaml --node-ip "$address"

@@ -12,6 +12,8 @@ from typing import Any
 
 REPO = Path(__file__).parents[2]
 KUBECTL = REPO / ".local/bin/kubectl"
+HELM = REPO / ".local/bin/helm"
+CHART = REPO / "charts/usher"
 PATIENCE = 120  # seconds; long, because four tests and a whole cluster may share two cores
 
 Manifest = dict[str, Any]
@@ -39,7 +41,15 @@ class Cluster:
         return run(REPO / "hack/cluster.sh", verb, self.directory, *args)
 
     def deploy(self) -> None:
-        run(REPO / "hack/deploy.sh", self.directory)
+        # No test may reach GitHub.
+        run(REPO / "hack/deploy.sh", self.directory, "--set=github.apiUrl=http://127.0.0.1:9")
+
+    def upgrade(self, setting: str) -> None:
+        """Change one of the chart's values, and wait for the stewards that follow from it."""
+        helm = ("env", f"KUBECACHEDIR={self.directory}/kubectl-cache", HELM, "--namespace=usher-system")
+        options = (f"--kubeconfig={self.directory}/kubeconfig", "--reuse-values", f"--set={setting}")
+        run(*helm, "upgrade", "usher", CHART, *options)
+        self.kubectl("rollout", "status", "-nusher-system", "ds/usher-steward", f"--timeout={PATIENCE}s")
 
     def kubectl(self, *args: str | Path, stdin: str = "") -> str:
         return run(*self._kubectl, *args, stdin=stdin)

@@ -123,7 +123,7 @@ class Sandbox:
         self.cluster.kubectl("exec", "--namespace", namespace, name, "--", "touch", "/tmp/released")
 
     def describe(self) -> str:
-        objects = self.kubectl("get", "hqi,jobs,pods,events", "--output=wide")
+        objects = self.kubectl("get", "hqi,rr,jobs,pods,events", "--output=wide")
         return objects + self.kubectl("get", "seatpool", self.name, "--ignore-not-found", "--output=yaml")
 
     def remove(self) -> None:

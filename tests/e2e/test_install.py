@@ -1,4 +1,6 @@
-from tests.e2e.cluster import REPO, Cluster, until
+import json
+
+from tests.e2e.cluster import REPO, until
 from tests.e2e.sandbox import Sandbox
 
 EXAMPLES = sorted((REPO / "examples").glob("*.yaml"))
@@ -24,12 +26,18 @@ def test_the_examples_of_single_features_succeed(sandbox: Sandbox) -> None:
     prompt = sandbox.get("configmap", "prompts")["data"]["accessibility"]
     assert results["keyboard-audit"] == f"Read {len(prompt)} bytes as UX"
     assert results["count-words"].strip() == "7"
+    assert results["take-notes"].startswith("Pushed take-notes-")
 
 
-def test_the_controller_passes_restricted_pod_security(cluster: Cluster) -> None:
-    # The API server warns of each existing Pod that the label would forbid.
-    label = "pod-security.kubernetes.io/enforce=restricted"
-    cluster.kubectl("label", "namespace", "usher-system", label, "--dry-run=server", "--warnings-as-errors")
+def test_the_controller_passes_restricted_pod_security(sandbox: Sandbox) -> None:
+    sandbox.kubectl("label", "namespace", sandbox.name, "pod-security.kubernetes.io/enforce=restricted")
+    sandbox.kubectl("create", "serviceaccount", "usher-controller")
+    deployment = Sandbox(sandbox.cluster, "usher-system").get("deployment", "usher-controller")
+    pod = deployment["spec"]["template"] | {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "copy"}}
+
+    answer = sandbox.kubectl("create", "--dry-run=server", "--filename=-", stdin=json.dumps(pod))
+
+    assert "created" in answer
 
 
 def test_two_replicas_are_ready_and_a_drain_may_take_one(sandbox: Sandbox) -> None:

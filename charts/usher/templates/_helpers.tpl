@@ -16,6 +16,17 @@ app.kubernetes.io/component: controller
 {{ .Release.Name }}-controller
 {{- end }}
 
+{{- define "usher.stewardSelector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+app.kubernetes.io/component: steward
+{{- end }}
+
+{{/* The name of the steward's DaemonSet, service account and role. */}}
+{{- define "usher.steward" -}}
+{{ .Release.Name }}-steward
+{{- end }}
+
 {{/* The Secrets through which child clusters are reached, as a JSON list. */}}
 {{- define "usher.kubeconfigSecrets" -}}
 {{- $names := .Values.controller.kubeconfigSecrets | default list }}
@@ -29,4 +40,51 @@ app.kubernetes.io/component: controller
 
 {{- define "usher.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/* The port and the probes of either process. */}}
+{{- define "usher.endpoints" -}}
+ports:
+  - {name: http, containerPort: 8080}
+startupProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 1
+  failureThreshold: 120
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 2
+  timeoutSeconds: 5
+{{- end }}
+
+{{- define "usher.workspaceRoot" -}}
+{{- $root := clean .Values.workspaceRoot }}
+{{- if or (not (isAbs $root)) (eq $root "/") }}
+{{- fail "workspaceRoot must be an absolute path other than /" }}
+{{- end }}
+{{- $root }}
+{{- end }}
+
+{{/* A process that asks GitHub includes these three, in its args, volumes and volumeMounts. */}}
+{{- define "usher.githubArgs" -}}
+- {{ print "--github-api=" .Values.github.apiUrl | quote }}
+{{- if .Values.github.tokenSecret }}
+- --github-token-file=/etc/usher/github/token
+{{- end }}
+{{- end }}
+
+{{/* Optional, so that a missing Secret stops only what needs GitHub. */}}
+{{- define "usher.githubVolume" -}}
+{{- with .Values.github.tokenSecret -}}
+- name: github
+  secret: {secretName: {{ quote . }}, optional: true, items: [{key: token, path: token}]}
+{{- end }}
+{{- end }}
+
+{{- define "usher.githubMount" -}}
+{{- if .Values.github.tokenSecret -}}
+- {name: github, mountPath: /etc/usher/github, readOnly: true}
+{{- end }}
 {{- end }}

@@ -49,20 +49,9 @@ spec:
             - --listen=:8080
             - --job-ttl={{ .Values.controller.jobTTL }}
             - --retry-backoff={{ .Values.controller.retryBackoff }}
+            - {{ print "--workspace-root=" (include "usher.workspaceRoot" .) | quote }}
             - --log-level={{ .Values.controller.logLevel }}
-          ports:
-            - {name: http, containerPort: 8080}
-          startupProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 1
-            failureThreshold: 120
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 5
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
+          {{- include "usher.endpoints" . | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
           resources: {{- toYaml .Values.resources | nindent 12 }}

@@ -1,0 +1,88 @@
+{{- if .Values.steward.enabled -}}
+{{- $root := include "usher.workspaceRoot" . -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: {{ include "usher.steward" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "usher.labels" . | nindent 4 }}
+spec:
+  # No surge: two stewards must never share a node's trash.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 25%, maxSurge: 0}
+  selector:
+    matchLabels: {{- include "usher.stewardSelector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "usher.stewardSelector" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "usher.steward" . }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      enableServiceLinks: false
+      # A full disk is when it is needed, and when the kubelet evicts any lesser Pod.
+      priorityClassName: system-node-critical
+      tolerations: {{- toYaml .Values.steward.tolerations | nindent 8 }}
+      nodeSelector: {{- toYaml .Values.steward.nodeSelector | nindent 8 }}
+      # To see whether any process on the node is using a path.
+      hostPID: true
+      securityContext:
+        runAsUser: 0
+        runAsGroup: 0
+        seccompProfile: {type: RuntimeDefault}
+        # The default AppArmor profile and SELinux type hide the open files of the node's own processes.
+        appArmorProfile: {type: Unconfined}
+        seLinuxOptions: {type: spc_t}
+      volumes:
+        - name: root
+          hostPath: {path: {{ quote $root }}, type: DirectoryOrCreate}
+        {{- include "usher.githubVolume" . | nindent 8 }}
+      containers:
+        - name: steward
+          image: {{ include "usher.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - steward
+            - --node=$(NODE_NAME)
+            - --listen=:8080
+            - {{ print "--workspace-root=" $root | quote }}
+            - --interval={{ .Values.steward.interval }}
+            - --log-level={{ .Values.steward.logLevel }}
+            {{- /* To a template, the string "false" is true. */}}
+            {{- if eq (toString .Values.steward.apply) "true" }}
+            - --apply
+            {{- end }}
+            {{- range .Values.steward.protect }}
+            - {{ print "--protect=" . | quote }}
+            {{- end }}
+            {{- range .Values.steward.exemptHosts }}
+            - {{ print "--exempt-host=" . | quote }}
+            {{- end }}
+            {{- with .Values.github.host }}
+            - {{ print "--github-host=" . | quote }}
+            {{- end }}
+            {{- include "usher.githubArgs" . | nindent 12 }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          {{- include "usher.endpoints" . | nindent 10 }}
+          volumeMounts:
+            # At its own path, so that git's absolute paths hold. A later mount under it must show, to be kept.
+            - {name: root, mountPath: {{ quote $root }}, mountPropagation: HostToContainer}
+            {{- include "usher.githubMount" . | nindent 12 }}
+          resources: {{- toYaml .Values.steward.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add:
+                - DAC_OVERRIDE # to read and remove the files of runs
+                - FOWNER # to remove them from a sticky directory
+                - SYS_PTRACE # to see what other users' processes have open
+{{- end }}
