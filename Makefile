@@ -9,7 +9,7 @@ VENV := .venv/.installed
 DEMO := .local/demo
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: help demo down test lint test-unit test-integration test-e2e soak crds pins image tools node-tools
+.PHONY: help demo down test lint test-unit test-integration test-e2e soak bench crds pins image tools node-tools
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -45,6 +45,11 @@ test-e2e: image ## Test the chart on real nodes
 # GOGC trades the API server's memory for its CPU time.
 soak: tools ## Check the promises under random faults; ARGS=--help lists the options
 	GOGC=400 python -m tests.soak $(ARGS)
+
+bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every benchmark; bench-NAME runs one
+
+bench-%: tools
+	python -m bench.$* $(ARGS)
 
 crds: $(VENV) ## Generate crds/ from the models
 	usher crds --output-dir crds
