@@ -57,13 +57,20 @@ class Pass:
             await self._disk.look_again()
             await self._means.tenants.resync()
             await self._means.requests.refresh(request.ref)
-            current = self._means.requests.get(request.ref)
-            if not current or (current.uid, current.generation) != (request.uid, request.generation):
-                return Verdict(ReclaimPhase.PENDING, Reason.DEFERRED, "It was edited meanwhile."), found.bytes
+            if not self._stands(request):
+                message = "It was edited or superseded meanwhile."
+                return Verdict(ReclaimPhase.PENDING, Reason.DEFERRED, message), found.bytes
             verdict, found = await self._judge(request)
         if verdict == judge.REMOVED:
             verdict = await self._remove(request, found)
         return verdict, found.bytes
+
+    def _stands(self, request: Request) -> bool:
+        """Whether it is unchanged, and still the newest for its path."""
+        requests, place = self._means.requests.values(), request.place
+        rivals = (each for each in requests if not each.finished and each.place == place)
+        newest = max(rivals, key=lambda each: each.recency, default=None)
+        return newest is not None and (newest.uid, newest.generation) == (request.uid, request.generation)
 
     async def _judge(self, request: Request) -> tuple[Verdict, Findings]:
         means, home = self._means, f"{self._disk.layout.root}/{request.ref.namespace}"

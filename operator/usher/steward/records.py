@@ -31,6 +31,10 @@ class Request(Record):
         return self.phase == ReclaimPhase.RECLAIMED
 
     @property
+    def recency(self) -> tuple[datetime, int]:
+        return self.created, self.arrival
+
+    @property
     def place(self) -> tuple[str, str]:
         return self.ref.namespace, os.path.normpath(self.target.path)
 

@@ -95,7 +95,7 @@ class Rounds:
                 self._later[request.uid] = (now + wait * self._interval, wait)
 
     def _superseded(self, request: Request) -> tuple[Verdict, None] | None:
-        newest = max(self._at[request.place], key=lambda each: (each.created, each.arrival))
+        newest = max(self._at[request.place], key=lambda each: each.recency)
         if newest.uid == request.uid:
             return None
         message = f"The newer request {newest.ref.name} decides about this path."
