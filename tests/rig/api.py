@@ -18,6 +18,7 @@ KINDS = {
     "Namespace": ("v1", "namespaces"),
     "Node": ("v1", "nodes"),
     "Pod": ("v1", "pods"),
+    "ReclaimRequest": ("usher.dev/v1alpha1", "reclaimrequests"),
     "ResourceQuota": ("v1", "resourcequotas"),
     "SeatPool": ("usher.dev/v1alpha1", "seatpools"),
     "Secret": ("v1", "secrets"),
