@@ -42,17 +42,21 @@ def _reported(repo: Repository, *, in_full: bool) -> Iterator[str]:
     exceptions = functools.cache(lambda folder: _exceptions(f"{repo.workdir}{folder}.gitignore"))
     unopened = False
     for path, status in repo.status("all" if in_full else "normal", ignored=True).items():
-        if status == FileStatus.IGNORED and not _taken_back(path.rstrip("/"), exceptions):
-            # A new folder passes for ignored if all that is in it does.
-            unopened = unopened or (path.endswith("/") and not _ignored(repo, path))
-        elif status != FileStatus.WT_DELETED or not _sparse(repo, path):
-            yield path.rstrip("/")
+        name = path.rstrip("/")
+        if status != FileStatus.IGNORED:
+            if status != FileStatus.WT_DELETED or not _sparse(repo, path):
+                yield name
+            continue
+        # A new folder passes for ignored if all that is in it does. pygit2 cannot be asked about every name.
+        plain = path.isascii()
+        if path != name and not (plain and repo.path_is_ignored(path)):
+            unopened = True
+            if plain:
+                continue
+        if _taken_back(name, exceptions):
+            yield name
     if unopened and not in_full:
         yield from _reported(repo, in_full=True)
-
-
-def _ignored(repo: Repository, path: str) -> bool:
-    return path.isascii() and repo.path_is_ignored(path)  # pygit2 refuses a name that is not UTF-8
 
 
 def _exceptions(gitignore: str) -> set[str]:

@@ -65,6 +65,13 @@ def test_a_file_that_a_nested_gitignore_takes_back_is_untracked(ground, name):
     assert ground.reclaim() == GONE
 
 
+def test_a_folder_that_is_taken_back_with_all_in_it_ignored_is_scratch(ground):
+    commit(tree := ground.worktree(), ".gitignore", "/*\n!/cache/\n/cache/*\n")
+    git(tree, "push", "origin", "HEAD")
+    write(tree / "cache/file")
+    assert ground.reclaim() == GONE
+
+
 def test_a_sparse_checkout_goes_unless_a_file_outside_its_cone_was_written(ground):
     tree = ground.worktree()
     git(tree, "sparse-checkout", "set", "elsewhere")
@@ -205,7 +212,8 @@ def test_tidying_writes_through_no_symlink(ground, tmp_path):
 def test_an_untracked_name_that_is_not_utf8_is_unsaved_work_and_an_ignored_one_is_scratch(ground):
     write(odd := ground.worktree() / os.fsdecode(b"caf\xe9"))
     assert ground.reclaim() == UNSAVED
-    odd.rename(f"{odd}.log")
+    odd.unlink()
+    write(odd / "build.log")
     assert ground.reclaim() == GONE
 
 
