@@ -28,6 +28,17 @@ def directory(path: str, inside: int | None = None) -> Iterator[int]:
         os.close(fd)
 
 
+@contextlib.contextmanager
+def listing(path: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Through a descriptor, so that each entry's stat looks up one name and not the whole path."""
+    fd = os.open(path, _DIRECTORY)
+    try:
+        with os.scandir(fd) as entries:
+            yield entries
+    finally:
+        os.close(fd)
+
+
 def read(path: str, inside: int | None = None, most: int = 2**16) -> str | None:
     """A small regular file's text, or None if there is none. A FIFO does not block it."""
     try:

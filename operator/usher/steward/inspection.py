@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pygit2 import Oid, Repository
 
 from usher.api import workspaces
-from usher.steward import changes, gitdirs, processes, repositories
+from usher.steward import changes, files, gitdirs, processes, repositories
 from usher.steward.findings import (
     Findings,
     Head,
@@ -56,13 +56,13 @@ def _walk(top: str, status: os.stat_result, held: Mapping[Inode, int]) -> _Tree:
     tree = _Tree(status.st_blocks * 512, held.get((status.st_dev, status.st_ino)))
     pending = [top] if stat.S_ISDIR(status.st_mode) else []
     while pending:
-        with os.scandir(folder := pending.pop()) as entries:
+        with files.listing(folder := pending.pop()) as entries:
             for entry in entries:
                 status = entry.stat(follow_symlinks=False)
                 tree.bytes += status.st_blocks * 512
                 tree.holder = tree.holder or held.get((status.st_dev, status.st_ino))
                 if stat.S_ISDIR(status.st_mode):
-                    pending.append(entry.path)
+                    pending.append(f"{folder}/{entry.name}")
                 if entry.name == ".git":
                     tree.checkouts.append(folder)
                 elif entry.name == "objects" and gitdirs.is_gitdir(folder):
