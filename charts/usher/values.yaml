@@ -19,10 +19,16 @@ controller:
   jobTTL: 2h
   # The wait before an item's second attempt. It grows with each further one.
   retryBackoff: 10s
+  # How often a running Loop's reports are read, and how often the guardian looks at each run.
+  reportInterval: 15s
+  patrolInterval: 5m
   logLevel: info
   # Secrets in this namespace that hold the kubeconfigs of child clusters, for pools that you create
   # yourself. The controller can read only these, and those that `pool` names.
   kubeconfigSecrets: []
+
+# Secrets whose usher.dev/expires-at annotation to watch, each as NAME (in this namespace) or NAMESPACE/NAME.
+credentials: []
 
 # The directory on each node that holds Node workspaces. The steward removes nothing outside it.
 workspaceRoot: /var/lib/usher

@@ -40,6 +40,7 @@ spec:
         # A child cluster's client key passes through a file here, and must not reach a disk.
         - name: tmp
           emptyDir: {medium: Memory, sizeLimit: 8Mi}
+        {{- include "usher.githubVolume" . | nindent 8 }}
       containers:
         - name: controller
           image: {{ include "usher.image" . | quote }}
@@ -50,10 +51,17 @@ spec:
             - --job-ttl={{ .Values.controller.jobTTL }}
             - --retry-backoff={{ .Values.controller.retryBackoff }}
             - {{ print "--workspace-root=" (include "usher.workspaceRoot" .) | quote }}
+            - --report-interval={{ .Values.controller.reportInterval }}
+            - --patrol-interval={{ .Values.controller.patrolInterval }}
+            {{- range .Values.credentials }}
+            - {{ print "--credential=" . | quote }}
+            {{- end }}
+            {{- include "usher.githubArgs" . | nindent 12 }}
             - --log-level={{ .Values.controller.logLevel }}
           {{- include "usher.endpoints" . | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- include "usher.githubMount" . | nindent 12 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
