@@ -103,3 +103,12 @@ class Metrics(Gauges):
         )
         self.spared = counter("usher_evictions_withheld_total", "Runs spared by maxEvictions.", ["pool"])
         self.patrol_errors = counter("usher_patrol_errors_total", "Patrols that failed.", ["pool"])
+        for code in "none", "403", "409", "429", "500":  # so that a rate sees the first
+            self.api_errors.labels(code)
+
+    def forget(self, **labels: str) -> None:
+        """Drop the series of a seat or a pool that has gone."""
+        by_seat = (self.launches, self.outcomes, self.wait_time, self.run_time)
+        by_pool = (self.proposals, self.unnamed_runs, self.evictions, self.spared, self.patrol_errors)
+        for metric in by_seat if "seat" in labels else (*by_seat, *by_pool):
+            metric.remove_by_labels(labels)

@@ -19,6 +19,7 @@ tests:
               description: >-
                 Seat TC has 2 waiting that will not start until the cause is mended.
                 `kubectl get hqi --all-namespaces --output wide` says what to mend.
+              runbook: docs/runbooks.md#usheritemneedsaperson
       - {alertname: UsherItemNeedsAPerson, eval_time: 9m, exp_alerts: []}
 
   - name: every mistake alerts

@@ -15,3 +15,107 @@ groups:
           description: >-
             Seat {{ $labels.seat }} has {{ $value }} waiting that will not start until the cause is mended.
             `kubectl get hqi --all-namespaces --output wide` says what to mend.
+          runbook: docs/runbooks.md#usheritemneedsaperson
+
+      - alert: UsherNoLeader
+        expr: absent(usher_leader == 1)
+        for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: No Usher controller leads, so nothing launches.
+          runbook: docs/runbooks.md#ushernoleader
+
+      - alert: UsherWorkWaitsWithFreeSlots
+        # Items wait, the seat and the pool have room, no gate that is meant to hold them does, and none launches.
+        expr: |
+          sum by (pool, seat) (usher_queued_items{reason=~"|NotFirstInSeat|CountUnknown|JobNotCreated"}) > 0
+          and on (pool, seat) (usher_seat_runs < usher_seat_cap)
+          and on (pool) (usher_pool_runs < usher_pool_limit)
+          unless on (pool, seat) usher_queued_items{reason=~"Frozen|UniverseUnreadable|PoolLimit|FinishGate|Stagger|BurstLimit"}
+          unless on (pool, seat) increase(usher_launches_total[5m]) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Seat {{ $labels.seat }} of pool {{ $labels.pool }} has free slots, and its items do not launch.
+          runbook: docs/runbooks.md#usherworkwaitswithfreeslots
+
+      - alert: UsherUniverseUnreadable
+        # Over a window, so that one that flaps alerts too.
+        expr: max by (pool, universe) (avg_over_time(usher_universe_readable[10m])) < 0.7
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} cannot count the runs in child universe {{ $labels.universe }}.
+          runbook: docs/runbooks.md#usheruniverseunreadable
+
+  - name: usher-health
+    rules:
+      - alert: UsherLoopUnwell
+        expr: max by (namespace, loop, state) (usher_loop_state{state=~"Late|Failing|Unregistered"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Loop {{ $labels.namespace }}/{{ $labels.loop }} is {{ $labels.state }}.
+          runbook: docs/runbooks.md#usherloopunwell
+
+      - alert: UsherRunsInfected
+        expr: max by (pool) (usher_runs_by_health{health="Infected"}) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: Pool {{ $labels.pool }} has {{ $value }} infected runs.
+          runbook: docs/runbooks.md#usherrunsinfected
+
+      - alert: UsherOpenRequests
+        # The look-back bridges a change of leader.
+        expr: sum by (pool, seat) (max by (pool, seat, source) (last_over_time(usher_open_requests[2m]))) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: Seat {{ $labels.seat }} of pool {{ $labels.pool }} has {{ $value }} open requests.
+          runbook: docs/runbooks.md#usheropenrequests
+
+      - alert: UsherCredentialExpiring
+        expr: max by (namespace, secret) (usher_credential_expiry_timestamp_seconds) - time() <= 4 * 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: Secret {{ $labels.namespace }}/{{ $labels.secret }} has expired, or will within 4 hours.
+          runbook: docs/runbooks.md#ushercredentialexpiring
+
+      - alert: UsherCredentialUnknown
+        expr: max by (namespace, secret, state) (usher_credential_state{state=~"Undated|Malformed|Missing|Unreadable"})
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The expiry of Secret {{ $labels.namespace }}/{{ $labels.secret }} is not known ({{ $labels.state }}).
+          runbook: docs/runbooks.md#ushercredentialunknown
+
+  - name: usher-disks
+    rules:
+      - alert: UsherStewardCannotJudge
+        expr: sum by (node, reason) (usher_reclaim_requests{reason=~"Unjudged|RemoveFailed"}) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The steward on {{ $labels.node }} has left {{ $value }} paths as {{ $labels.reason }}.
+          runbook: docs/runbooks.md#usherstewardcannotjudge
+
+      - alert: UsherDiskFilling
+        # Ahead of the kubelet, which by default evicts Pods below 10%.
+        expr: |
+          max by (node) (usher_disk_free_bytes / usher_disk_size_bytes) < 0.15
+          or max by (node) (usher_disk_free_bytes / usher_disk_size_bytes) < 0.4
+            and on (node) predict_linear(usher_disk_free_bytes[1h], 4 * 3600) < 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The disk under Usher's root on {{ $labels.node }} is filling.
+          runbook: docs/runbooks.md#usherdiskfilling

@@ -9,14 +9,22 @@ from usher.api import times
 from usher.api.item import ItemStatus
 from usher.api.pool import UniverseState
 from usher.kube.cache import Cache
-from usher.kube.records import Item, Lane
+from usher.kube.records import Item, Lane, Pool
 from usher.metrics import Metrics, Sample
 
 
 class Measures:
     def __init__(self, cache: Cache, sink: Metrics) -> None:
         self._cache, self._sink = cache, sink
+        cache.pools.subscribe(self._pool_changed)
         sink.sources += [self._usage, self._backlog]
+
+    def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
+        if old and not new:
+            self._sink.forget(pool=old.name)
+        elif old and new and old.generation != new.generation:
+            for seat in {each.name for each in old.spec.seats} - {each.name for each in new.spec.seats}:
+                self._sink.forget(pool=old.name, seat=seat)
 
     def launched(self, item: Item, status: ItemStatus) -> None:
         labels = self._labels(item.lane)

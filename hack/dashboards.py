@@ -1,0 +1,169 @@
+"""Writes the chart's Grafana dashboards. Run it after changing a panel here."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).parents[1] / "charts/usher/files/dashboards"
+POOL, NODE = '{pool=~"$pool"}', '{node=~"$node"}'
+SOURCE = {"type": "prometheus", "uid": "${source}"}
+
+Json = dict[str, Any]
+
+
+def graph(title: str, unit: str, *series: tuple[str, str]) -> Json:
+    targets = [
+        {"refId": "ABCD"[n], "expr": expr, "legendFormat": legend} for n, (expr, legend) in enumerate(series)
+    ]
+    style = {"defaults": {"unit": unit, "min": 0}, "overrides": []}
+    return {
+        "type": "timeseries",
+        "title": title,
+        "datasource": SOURCE,
+        "targets": targets,
+        "fieldConfig": style,
+    }
+
+
+def bars(title: str, unit: str, expr: str, legend: str) -> Json:
+    panel = graph(title, unit, (expr, legend))
+    panel["targets"][0]["instant"] = True
+    return panel | {"type": "bargauge", "options": {"orientation": "horizontal", "displayMode": "basic"}}
+
+
+def rate(metric: str, by: str, selector: str = POOL) -> str:
+    return f"sum by ({by}) (rate({metric}{selector}[$__rate_interval]))"
+
+
+def quantiles(metric: str) -> list[tuple[str, str]]:
+    buckets = rate(f"{metric}_bucket", "le")
+    return [
+        (f"histogram_quantile({share}, {buckets})", name) for share, name in ((0.5, "median"), (0.95, "95%"))
+    ]
+
+
+QUEUE = [
+    graph(
+        "Slots in use",
+        "short",
+        (f"max by (pool) (usher_pool_runs{POOL})", "{{pool}}"),
+        (f"max by (pool) (usher_pool_limit{POOL})", "{{pool}} limit"),
+    ),
+    bars(
+        "Seats against their caps",
+        "percentunit",
+        f"max by (pool, seat) (usher_seat_runs{POOL} / (usher_seat_cap{POOL} > 0))",
+        "{{pool}} {{seat}}",
+    ),
+    graph("Waiting, by reason", "short", (f"sum by (reason) (usher_queued_items{POOL})", "{{reason}}")),
+    graph("Waiting, by seat", "short", (f"sum by (seat) (usher_queued_items{POOL})", "{{seat}}")),
+    graph("Oldest wait", "s", (f"max by (seat) (usher_oldest_wait_seconds{POOL})", "{{seat}}")),
+    graph("Launches a minute", "short", (f"60 * {rate('usher_launches_total', 'seat')}", "{{seat}}")),
+    graph("From queued to launched", "s", *quantiles("usher_wait_seconds")),
+    graph("From launched to ended", "s", *quantiles("usher_run_seconds")),
+    graph("Ends a minute", "short", (f"60 * {rate('usher_outcomes_total', 'reason')}", "{{reason}}")),
+    graph(
+        "Child clusters that can be read",
+        "bool",
+        (f"max by (universe) (usher_universe_readable{POOL})", "{{universe}}"),
+    ),
+    graph("Leaders", "short", ("sum(usher_leader)", "leaders"), ("count(usher_leader)", "replicas")),
+    graph("Failed API requests", "reqps", (rate("usher_api_errors_total", "code", ""), "{{code}}")),
+]
+
+HEALTH = [
+    graph("Loops, by state", "short", ("sum by (state) (usher_loop_state)", "{{state}}")),
+    bars(
+        "Longest since a success",
+        "s",
+        "topk(15, time() - max by (namespace, loop) (usher_loop_last_success_timestamp_seconds))",
+        "{{namespace}}/{{loop}}",
+    ),
+    bars(
+        "Missed fires",
+        "short",
+        "topk(15, max by (namespace, loop) (usher_loop_missed_fires))",
+        "{{namespace}}/{{loop}}",
+    ),
+    graph(
+        "Open requests",
+        "short",
+        (f"sum by (seat, source) (usher_open_requests{POOL})", "{{seat}} {{source}}"),
+    ),
+    graph("Runs, by health", "short", (f"sum by (health) (usher_runs_by_health{POOL})", "{{health}}")),
+    bars(
+        "Time left on credentials",
+        "s",
+        "max by (namespace, secret) (usher_credential_expiry_timestamp_seconds) - time()",
+        "{{namespace}}/{{secret}}",
+    ),
+    bars(
+        "Items that each seat wants",
+        "short",
+        f"max by (pool, seat) (usher_seat_wanted_items{POOL})",
+        "{{pool}} {{seat}}",
+    ),
+    bars("Idle for", "s", f"max by (pool, seat) (usher_seat_idle_seconds{POOL})", "{{pool}} {{seat}}"),
+]
+
+DISKS = [
+    bars(
+        "Disk in use",
+        "percentunit",
+        f"1 - max by (node) (usher_disk_free_bytes{NODE} / usher_disk_size_bytes{NODE})",
+        "{{node}}",
+    ),
+    graph("Free space", "bytes", (f"max by (node) (usher_disk_free_bytes{NODE})", "{{node}}")),
+    graph(
+        "Requests",
+        "short",
+        (f"sum by (phase, reason) (usher_reclaim_requests{NODE})", "{{phase}} {{reason}}"),
+    ),
+    graph(
+        "Their size", "bytes", (f"sum by (phase, reason) (usher_reclaim_bytes{NODE})", "{{phase}} {{reason}}")
+    ),
+]
+
+
+def dashboard(name: str, title: str, label: str, metric: str, panels: list[Json]) -> Json:
+    choice = {
+        "name": label,
+        "type": "query",
+        "datasource": SOURCE,
+        "query": f"label_values({metric}, {label})",
+    }
+    choice |= {
+        "includeAll": True,
+        "allValue": ".*",
+        "multi": True,
+        "refresh": 2,
+        "current": {"value": "$__all"},
+    }
+    return {
+        "uid": f"usher-{name}",
+        "title": f"Usher: {title}",
+        "tags": ["usher"],
+        "schemaVersion": 39,
+        "refresh": "30s",
+        "time": {"from": "now-6h", "to": "now"},
+        "templating": {"list": [{"name": "source", "type": "datasource", "query": "prometheus"}, choice]},
+        "panels": [
+            panel | {"id": n + 1, "gridPos": {"x": n % 2 * 12, "y": n // 2 * 8, "w": 12, "h": 8}}
+            for n, panel in enumerate(panels)
+        ],
+    }
+
+
+def files() -> dict[str, str]:
+    boards = (
+        ("queue", "queue", "pool", "usher_pool_limit", QUEUE),
+        ("health", "Loops and health", "pool", "usher_pool_limit", HEALTH),
+        ("disks", "disks", "node", "usher_disk_free_bytes", DISKS),
+    )
+    return {f"{board[0]}.json": json.dumps(dashboard(*board), indent=1) + "\n" for board in boards}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, text in files().items():
+        (FOLDER / name).write_text(text)

@@ -1,0 +1,106 @@
+rule_files: [../../charts/usher/files/alerts.yaml]
+
+# Each case has series that must alert and series that must not, and lists all that fire.
+tests:
+  - name: a standby alone is no leader
+    interval: 1m
+    input_series:
+      - {series: 'usher_leader{pod="a"}', values: 1x4 stale}
+      - {series: 'usher_leader{pod="b"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: UsherNoLeader, eval_time: 7m, exp_alerts: []}
+      - alertname: UsherNoLeader
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No Usher controller leads, so nothing launches.
+              runbook: docs/runbooks.md#ushernoleader
+
+  - name: work that waits with free slots, but not behind a cap or a freeze, nor while the seat launches
+    interval: 1m
+    input_series:
+      - {series: 'usher_pool_runs{pool="p"}', values: 4x10}
+      - {series: 'usher_pool_limit{pool="p"}', values: 16x10}
+      - {series: 'usher_queued_items{pool="p", seat="stuck", reason="CountUnknown"}', values: 1x10}
+      - {series: 'usher_seat_runs{pool="p", seat="stuck"}', values: 0x10}
+      - {series: 'usher_seat_cap{pool="p", seat="stuck"}', values: 4x10}
+      - {series: 'usher_queued_items{pool="p", seat="full", reason="NotFirstInSeat"}', values: 9x10}
+      - {series: 'usher_seat_runs{pool="p", seat="full"}', values: 4x10}
+      - {series: 'usher_seat_cap{pool="p", seat="full"}', values: 4x10}
+      - {series: 'usher_queued_items{pool="p", seat="frozen", reason="NotFirstInSeat"}', values: 9x10}
+      - {series: 'usher_queued_items{pool="p", seat="frozen", reason="Frozen"}', values: 1x10}
+      - {series: 'usher_seat_runs{pool="p", seat="frozen"}', values: 0x10}
+      - {series: 'usher_seat_cap{pool="p", seat="frozen"}', values: 4x10}
+      - {series: 'usher_queued_items{pool="p", seat="moving", reason="NotFirstInSeat"}', values: 9x10}
+      - {series: 'usher_launches_total{pool="p", seat="moving"}', values: 0+1x10}
+      - {series: 'usher_seat_runs{pool="p", seat="moving"}', values: 3x10}
+      - {series: 'usher_seat_cap{pool="p", seat="moving"}', values: 4x10}
+    promql_expr_test:
+      - expr: count by (seat) (ALERTS{alertname="UsherWorkWaitsWithFreeSlots", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{seat="stuck"}', value: 1}]
+
+  - name: a universe that is down or flaps, but not one with a single blip
+    interval: 1m
+    input_series:
+      - {series: 'usher_universe_readable{universe="down"}', values: 0x20}
+      - {series: 'usher_universe_readable{universe="flaps"}', values: 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1 0 1}
+      - {series: 'usher_universe_readable{universe="blip"}', values: 1x12 0 1x6}
+    promql_expr_test:
+      - expr: count by (universe) (ALERTS{alertname="UsherUniverseUnreadable", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{universe="down"}', value: 1}, {labels: '{universe="flaps"}', value: 1}]
+
+  - name: a Loop that is late or failing, infected runs and open requests
+    interval: 1m
+    input_series:
+      - {series: 'usher_loop_state{loop="a", state="Late"}', values: 1x5}
+      - {series: 'usher_loop_state{loop="b", state="Failing"}', values: 1x5}
+      - {series: 'usher_loop_state{loop="c", state="Off"}', values: 1x5}
+      - {series: 'usher_runs_by_health{pool="sick", health="Infected"}', values: 3x5}
+      - {series: 'usher_runs_by_health{pool="well", health="Infected"}', values: 0x5}
+      - {series: 'usher_runs_by_health{pool="well", health="Healthy"}', values: 9x5}
+      - {series: 'usher_open_requests{seat="TC", source="Heal"}', values: 1x5}
+      - {series: 'usher_open_requests{seat="UX", source="User"}', values: 1 stale}
+    promql_expr_test:
+      - expr: count by (alertname, loop, pool, seat) (ALERTS{alertname!="UsherNoLeader", alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="UsherLoopUnwell", loop="a"}', value: 1}
+          - {labels: '{alertname="UsherLoopUnwell", loop="b"}', value: 1}
+          - {labels: '{alertname="UsherRunsInfected", pool="sick"}', value: 1}
+          - {labels: '{alertname="UsherOpenRequests", seat="TC"}', value: 1}
+
+  - name: a credential that expires in exactly 4 hours, but not one a second later, and one with a bad date
+    interval: 1m
+    input_series:
+      - {series: 'usher_credential_expiry_timestamp_seconds{secret="exactly"}', values: 15300x15}
+      - {series: 'usher_credential_expiry_timestamp_seconds{secret="later"}', values: 15301x15}
+      - {series: 'usher_credential_state{secret="later", state="Valid"}', values: 1x15}
+      - {series: 'usher_credential_state{secret="bad", state="Malformed"}', values: 1x15}
+    promql_expr_test:
+      - expr: count by (alertname, secret) (ALERTS{alertname=~"UsherCredential.*", alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="UsherCredentialExpiring", secret="exactly"}', value: 1}
+          - {labels: '{alertname="UsherCredentialUnknown", secret="bad"}', value: 1}
+
+  - name: a steward that cannot judge, and a disk that is nearly full or filling fast
+    interval: 1m
+    input_series:
+      - {series: 'usher_reclaim_requests{node="blind", reason="Unjudged"}', values: 2x60}
+      - {series: 'usher_reclaim_requests{node="steady", reason="UnsavedWork"}', values: 2x60}
+      - {series: 'usher_disk_free_bytes{node="full"}', values: 100x60}
+      - {series: 'usher_disk_free_bytes{node="filling"}', values: 450-3x60}
+      - {series: 'usher_disk_free_bytes{node="steady"}', values: 300x60}
+      - {series: 'usher_disk_size_bytes{node="full"}', values: 1000x60}
+      - {series: 'usher_disk_size_bytes{node="filling"}', values: 1000x60}
+      - {series: 'usher_disk_size_bytes{node="steady"}', values: 1000x60}
+    promql_expr_test:
+      - expr: count by (alertname, node) (ALERTS{node!="", alertstate="firing"})
+        eval_time: 1h
+        exp_samples:
+          - {labels: '{alertname="UsherStewardCannotJudge", node="blind"}', value: 1}
+          - {labels: '{alertname="UsherDiskFilling", node="full"}', value: 1}
+          - {labels: '{alertname="UsherDiskFilling", node="filling"}', value: 1}
