@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import signal
 import subprocess
 
 from tests.e2e.cluster import CHART, REPO, until
@@ -47,13 +49,13 @@ def prometheus(cluster, folder):
         found = subprocess.run(command, capture_output=True, text=True).stdout
         return [float(each["value"][1]) for each in json.loads(found or "[]") if each["value"][1] != "NaN"]
 
-    with subprocess.Popen(
-        [*inside, REPO / ".local/bin/prometheus", *flags], stderr=subprocess.DEVNULL
-    ) as server:
+    # A group of its own, because the script that starts it passes no signal on.
+    command = [*inside, REPO / ".local/bin/prometheus", *flags]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as server:
         try:
             yield values
         finally:
-            server.terminate()
+            os.killpg(server.pid, signal.SIGTERM)
 
 
 def test_every_panel_has_data_and_the_standby_doubles_nothing(cluster, sandbox, tmp_path, alone):
