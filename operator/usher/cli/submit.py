@@ -85,14 +85,15 @@ async def submit(
         "retries": retries,
         "deadline": deadline,
     }
-    spec |= {"workspace": workspace and {"type": workspace}, "skipStagger": skip_stagger, "noMerge": no_merge}
+    spec |= {"workspace": workspace and {"type": workspace}}
+    spec |= {"skipStagger": skip_stagger or None, "noMerge": no_merge or None}
     # Doubled, because Kubernetes would expand $(NAME) in a value that the user's shell has finished with.
     spec["env"] = [
         {"name": each, "value": value.replace("$", "$$")} for each, value in _pairs("--env", env).items()
-    ]
+    ] or None
     ref = Ref(session.namespace, name or _name(prompt))
     manifest = ITEMS.manifest(ref, labels=_pairs("--label", label)) | {
-        "spec": {k: v for k, v in spec.items() if v}
+        "spec": {k: v for k, v in spec.items() if v is not None}
     }
     created = await session.client.create(ITEMS, manifest, **({"dryRun": "All"} if dry_run else {}))
     created["metadata"].pop("managedFields", None)
