@@ -23,12 +23,24 @@ _COMMANDS = {
     "loop": ("loops", "List, run, stop and ping Loops, and draw their activity."),
     "requests": ("requests", "Read, send and answer the requests that reach a seat."),
     "crds": ("operate", "Print the CustomResourceDefinitions."),
+    "install-crds": ("install", "Create or upgrade the CustomResourceDefinitions."),
     "controller": ("operate", "Run the controller."),
     "steward": ("operate", "Run one node's disk steward."),
 }
+_SHARED = ("-n", "--namespace", "--context", "--kubeconfig")
 
 
 class _Lazy(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """As with kubectl, the flags that choose a cluster may also come before the command."""
+        count = 0
+        while count < len(args) and args[count].partition("=")[0] in _SHARED:
+            count += 1 if "=" in args[count] else 2
+        if count < len(args):
+            end = args.index("--", count) if "--" in args[count:] else len(args)
+            args = [*args[count:end], *args[:count], *args[end:]]
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: Any) -> list[str]:
         return list(_COMMANDS)
 
