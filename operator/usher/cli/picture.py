@@ -78,6 +78,14 @@ async def _read(session: Session, namespaces: tuple[str, ...]) -> Cache:
     return cache
 
 
+async def outage(session: Session, now: datetime) -> str | None:
+    """The controller's trouble, as far as this user may know of it."""
+    try:
+        return await controller_trouble(session, now)
+    except ApiError:
+        return None
+
+
 async def controller_trouble(session: Session, now: datetime) -> str | None:
     """Raises if the user may not read the Lease."""
     leases = await session.client.list(LEASES, fieldSelector="metadata.name=usher")
@@ -89,6 +97,4 @@ async def controller_trouble(session: Session, now: datetime) -> str | None:
     if not leases:
         return "No controller has ever run here. Install Usher's chart."
     namespace, when = Ref.of(leases[0]).namespace, output.relative(leases[0]["spec"].get("renewTime"), now)
-    return (
-        f"The controller is down: it last renewed its Lease {when}. See `kubectl get pods -n {namespace}`."
-    )
+    return f"The controller is down: it last renewed its Lease {when}. See `kubectl get pods -n {namespace}`."

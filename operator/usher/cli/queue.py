@@ -57,6 +57,8 @@ async def queue(
             output.note(f"{len(shown) - limit} more wait behind these. Raise --limit to see them.")
 
     output.emit(chosen, {"pool": pool, "waiting": len(shown), "items": rows}, plain)
+    if trouble := await picture.outage(session, times.now()):
+        output.note(f"{trouble} Nothing launches until it runs.")
     if seen.partial:
         output.note(picture.PARTIAL)
 

@@ -1,7 +1,6 @@
 """`usher seats`."""
 
 import asyncio
-import contextlib
 import sys
 from collections.abc import Iterator
 from datetime import datetime
@@ -64,9 +63,8 @@ async def _next(session: Session, view: Json) -> Json:
 
 
 async def _read(session: Session, name: str) -> Json:
-    pool, now, trouble = records.pool(await session.get(POOLS, name), None), times.now(), None
-    with contextlib.suppress(ApiError):
-        trouble = await picture.controller_trouble(session, now)
+    pool, now = records.pool(await session.get(POOLS, name), None), times.now()
+    trouble = await picture.outage(session, now)
     freezes = (records.freeze(each, None) for each in await session.list(FREEZES))
     status = pool.status.dump()
     return {
