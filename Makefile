@@ -51,8 +51,9 @@ bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every b
 bench-%: tools
 	python -m bench.$* $(ARGS)
 
-crds: $(VENV) ## Generate crds/ from the models
+crds: $(VENV) ## Generate crds/ and docs/api.md from the models
 	usher crds --output-dir crds
+	python hack/api_reference.py > docs/api.md
 
 pins: $(VENV) ## Bring requirements*.txt in line with pyproject.toml; ARGS=--upgrade moves every pin
 	$(COMPILE) $(ARGS) --output-file requirements.txt
