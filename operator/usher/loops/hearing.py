@@ -35,8 +35,9 @@ class Heard:
                 self.reports.append((line.time, report))
             else:
                 self.dropped += line.is_report
-        if excerpt.cut and start and self.after[:19] == start[:19]:
+        if excerpt.cut and not ended and start and self.after[:19] == start[:19]:
             # A log can be asked for only from a whole second, and this one holds more than a reading.
+            # An ended run's tail is read next, and its last words may lie in this very second.
             self.after = (
                 f"{times.format_time(datetime.fromisoformat(start) + timedelta(seconds=1))[:19]}.{0:09}Z"
             )

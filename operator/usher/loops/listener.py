@@ -22,7 +22,6 @@ from usher.reports import logs
 
 log = logging.getLogger(__name__)
 
-_LAST_LINES = 500
 _TRIES_AT_THE_END = 5
 
 
@@ -83,7 +82,7 @@ class Listener:
         heard, excerpt = Heard(start), await logs.since(client, pod, start or None)
         heard.read(excerpt, loop.name, ended=not pod.live)
         if excerpt.cut and not pod.live:  # the middle of a long log is skipped, but not its last words
-            heard.read(await logs.tail(client, pod, _LAST_LINES), loop.name, ended=True)
+            heard.read(await logs.end(client, pod), loop.name, ended=True)
         return start, heard
 
     async def _record(self, pod: Pod, ref: Ref, reading: tuple[str, Heard]) -> None:

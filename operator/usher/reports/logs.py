@@ -6,6 +6,8 @@ from usher.kube.client import Client
 from usher.reports.lines import Excerpt
 
 MOST_BYTES = 256 * 1024
+# Container runtimes split a line at 16 KiB, and the kubelet counts each piece, so 15 always fit.
+_LAST_LINES = (500, 100, 15)
 
 
 async def since(client: Client, pod: Pod, stamp: str | None) -> Excerpt:
@@ -15,6 +17,14 @@ async def since(client: Client, pod: Pod, stamp: str | None) -> Excerpt:
 
 async def tail(client: Client, pod: Pod, lines: int) -> Excerpt:
     return await _read(client, pod, {"tailLines": str(lines)})
+
+
+async def end(client: Client, pod: Pod) -> Excerpt:
+    """A tail that is too large loses its last lines, not its first, so ask for fewer until it fits."""
+    for lines in _LAST_LINES:
+        if not (excerpt := await tail(client, pod, lines)).cut:
+            break
+    return excerpt
 
 
 async def _read(client: Client, pod: Pod, query: dict[str, str]) -> Excerpt:

@@ -60,6 +60,13 @@ def test_a_line_longer_than_a_reading_is_dropped_once_and_passed():
     assert (first.dropped, second.dropped, second.after) == (1, 0, "2027-01-08T11:00:02.000000000Z")
 
 
+def test_an_ended_runs_last_words_are_heard_in_a_second_that_overflows():
+    first = hear(line("01.1", b"noise"))
+    heard = hear(line("01.1", b"noise") + line("01.2", b"noise"), first.after, cut=True, ended=True)
+    heard.read(Excerpt(line("01.9"), cut=False), "triage", ended=True)
+    assert len(heard.reports) == 1
+
+
 def test_a_flood_of_reports_is_bounded():
     heard = hear(b"".join(line(f"01.{n:04}") for n in range(1, 251)))
     assert (len(heard.reports), heard.dropped) == (200, 50)
