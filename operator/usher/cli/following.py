@@ -27,11 +27,20 @@ async def statuses(session: Session, name: str) -> AsyncIterator[Json]:
 async def print_log(session: Session, pod_name: str, *, follow: bool, raw: bool) -> None:
     pod = await session.get(PODS, pod_name)
     query = {"container": builtin.main_container(pod)["name"], "follow": str(follow).lower()}
-    decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-    async for chunk in session.client.stream(PODS.path(session.namespace, pod_name, "log"), query):
-        safe = None if raw else text.printable(decoder.decode(chunk).replace("\r\n", "\n"), keep="\n\t")
-        sys.stdout.buffer.write(chunk if safe is None else safe.encode())
+    chunks = session.client.stream(PODS.path(session.namespace, pod_name, "log"), query)
+    async for chunk in chunks if raw else _spelt_out(chunks):
+        sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
+
+
+async def _spelt_out(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A chunk, or the whole log, may end inside a character or a CRLF."""
+    decoder, held = codecs.getincrementaldecoder("utf-8")("backslashreplace"), ""
+    async for chunk in chunks:
+        piece = (held + decoder.decode(chunk)).replace("\r\n", "\n")
+        held = "\r" if piece.endswith("\r") else ""
+        yield text.printable(piece.removesuffix(held), keep="\n\t").encode()
+    yield text.printable(held + decoder.decode(b"", final=True)).encode()
 
 
 async def follow(session: Session, name: str, *, raw: bool = False) -> int:
