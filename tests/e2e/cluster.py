@@ -4,15 +4,19 @@ import contextlib
 import json
 import math
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from prometheus_client.parser import text_string_to_metric_families
+
 REPO = Path(__file__).parents[2]
 KUBECTL = REPO / ".local/bin/kubectl"
 HELM = REPO / ".local/bin/helm"
+USHER = Path(sys.executable).with_name("usher")
 CHART = REPO / "charts/usher"
 PATIENCE = 120  # seconds; long, because four tests and a whole cluster may share two cores
 
@@ -42,7 +46,13 @@ class Cluster:
 
     def deploy(self) -> None:
         # No test may reach GitHub.
-        run(REPO / "hack/deploy.sh", self.directory, "--set=github.apiUrl=http://127.0.0.1:9")
+        run(
+            REPO / "hack/deploy.sh",
+            self.directory,
+            "--set=github.apiUrl=http://127.0.0.1:9",
+            "--set=controller.patrolInterval=2s,controller.reportInterval=2s",
+            "--set=credentials={dated},controller.kubeconfigSecrets={absent}",
+        )
 
     def upgrade(self, setting: str) -> None:
         """Change one of the chart's values, and wait for the stewards that follow from it."""
@@ -60,6 +70,20 @@ class Cluster:
 
     def controllers(self) -> list[Manifest]:
         return json.loads(self._on_controller("get", "pods", "--output=json"))["items"]
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum over the controller's replicas."""
+        pages = (
+            self.kubectl("get", "--raw", f"/api/v1/namespaces/usher-system/pods/{pod}:8080/proxy/metrics")
+            for pod in (each["metadata"]["name"] for each in self.controllers())
+        )
+        return sum(
+            sample.value
+            for page in pages
+            for family in text_string_to_metric_families(page)
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
 
     @contextlib.contextmanager
     def controller_stopped(self) -> Iterator[None]:

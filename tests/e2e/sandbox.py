@@ -1,13 +1,14 @@
 """One test's share of the cluster: a namespace, and a pool of the same name."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from tests.e2e.cluster import REPO, Cluster, Manifest, until
+from tests.e2e.cluster import REPO, USHER, Cluster, Manifest, run, until
 
 CHART_POOL = yaml.safe_load((REPO / "charts/usher/values.yaml").read_text())["pool"]
 OWNER_LABEL = "e2e.usher.dev/sandbox"
@@ -31,6 +32,11 @@ def shell(script: str, main: Manifest | None = None, **pod_spec: Any) -> Manifes
     return {"spec": {"containers": [container("main", script, **main or {})], **pod_spec}}
 
 
+def report(**fields: object) -> str:
+    """A line of a script, which prints a report."""
+    return f"echo '::usher:: {json.dumps(fields)}'"
+
+
 def ends(status: Manifest) -> list[str]:
     """How each attempt ended."""
     return [attempt["reason"] for attempt in status.get("history", ())]
@@ -43,6 +49,12 @@ class Sandbox:
 
     def kubectl(self, *args: str | Path, stdin: str = "") -> str:
         return self.cluster.kubectl("--namespace", self.name, *args, stdin=stdin)
+
+    def usher_command(self, *args: str) -> list[str | Path]:
+        return [USHER, *args, "--kubeconfig", self.cluster.directory / "kubeconfig", "--namespace", self.name]
+
+    def usher(self, *args: str) -> str:
+        return run(*self.usher_command(*args))
 
     def apply(self, *manifests: Manifest) -> None:
         bundle = {"apiVersion": "v1", "kind": "List", "items": manifests}
@@ -71,6 +83,22 @@ class Sandbox:
         defaults = {"pool": self.name, "seat": "TC", "input": "Do the work."}
         self.apply(_usher("HarnessQueueItem", {"name": name, "namespace": self.name}, defaults | spec))
 
+    def loop(self, name: str, script: str, **spec: Any) -> None:
+        item = {"pool": self.name, "seat": "TC", "input": "Do the work.", "template": shell(script)}
+        self.apply(_usher("Loop", {"name": name, "namespace": self.name}, {"item": item} | spec))
+
+    def loop_status(self, name: str) -> Manifest:
+        return self.get("loop", name).get("status", {})
+
+    def reports(self, loop: str) -> Counter[str]:
+        return Counter(self.loop_status(loop).get("reports"))
+
+    def requests(self, source: str) -> list[Manifest]:
+        """The pool's requests from one source. Those about the whole pool are in Usher's namespace."""
+        found = self.get("seatrequests", "--all-namespaces")["items"]
+        wanted = {"pool": self.name, "source": source}
+        return [each for each in found if wanted.items() <= each["spec"].items()]
+
     def edit(self, item: str, **spec: Any) -> None:
         self.kubectl("patch", "hqi", item, "--type=merge", "--patch", json.dumps({"spec": spec}))
 
@@ -83,7 +111,7 @@ class Sandbox:
             else:
                 manifest["metadata"]["namespace"] = self.name
             if manifest["apiVersion"].startswith("usher.dev/"):
-                manifest["spec"]["pool"] = self.name
+                manifest["spec"].get("item", manifest["spec"])["pool"] = self.name
         self.apply(*manifests)
         return [each["metadata"]["name"] for each in manifests if each["kind"] == "HarnessQueueItem"]
 
@@ -123,7 +151,7 @@ class Sandbox:
         self.cluster.kubectl("exec", "--namespace", namespace, name, "--", "touch", "/tmp/released")
 
     def describe(self) -> str:
-        objects = self.kubectl("get", "hqi,rr,jobs,pods,events", "--output=wide")
+        objects = self.kubectl("get", "hqi,rr,loops,seatrequests,jobs,pods,events", "--output=wide")
         return objects + self.kubectl("get", "seatpool", self.name, "--ignore-not-found", "--output=yaml")
 
     def remove(self) -> None:

@@ -3,7 +3,8 @@ import json
 from tests.e2e.cluster import REPO, until
 from tests.e2e.sandbox import Sandbox
 
-EXAMPLES = sorted((REPO / "examples").glob("*.yaml"))
+LOOPS = sorted((REPO / "examples").glob("*-loop-*.yaml"))
+EXAMPLES = sorted(set((REPO / "examples").glob("*.yaml")) - set(LOOPS))
 
 
 def test_the_first_example_runs_after_a_plain_install(sandbox: Sandbox) -> None:
@@ -27,6 +28,21 @@ def test_the_examples_of_single_features_succeed(sandbox: Sandbox) -> None:
     assert results["keyboard-audit"] == f"Read {len(prompt)} bytes as UX"
     assert results["count-words"].strip() == "7"
     assert results["take-notes"].startswith("Pushed take-notes-")
+
+
+def test_the_examples_of_loops_are_judged_and_one_reports(sandbox: Sandbox) -> None:
+    sandbox.pool({"TC": 2, "UX": 1})
+    sandbox.apply_examples(*LOOPS)
+
+    item = sandbox.usher("loop", "run", "triage").split()[0]
+    sandbox.usher("loop", "ping", "laptop-sync")
+
+    assert sandbox.wait(item, phase="Succeeded")["result"].strip() == "Handed one failure to UX"
+    for name in "triage", "laptop-sync":
+        until(lambda name=name: sandbox.loop_status(name).get("state") == "Alive", f"{name} is alive")
+    until(lambda: sandbox.reports("triage")["accepted"] >= 3, "the reports are counted")
+    assert sandbox.reports("triage")["incomplete"] == sandbox.reports("triage")["dropped"] == 0
+    assert sandbox.loop_status("backup-watch")["schedule"] == "*/5 * * * *"
 
 
 def test_the_controller_passes_restricted_pod_security(sandbox: Sandbox) -> None:
