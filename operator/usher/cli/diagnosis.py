@@ -21,7 +21,6 @@ _ADVICE: dict[object, str] = {
     Reason.COUNT_UNKNOWN: "Mend the controller's rights or its connection, as the message says.",
     Reason.FROZEN: "To end the freeze early: usher thaw {freezes}",
     Reason.UNIVERSE_UNREADABLE: f"Mend the cluster or its Secret, or take it out of the pool: {_EDIT}",
-    Reason.SEAT_CAP: f"{_FREED} cap: {_EDIT}",
     Reason.POOL_LIMIT: f"{_FREED} limit: {_EDIT}",
     Reason.FINISH_GATE: f"Merge or close pull requests, or set finishGate.mode to Shadow: {_EDIT}",
     Reason.STAGGER: "It only waits for the clock. spec.skipStagger passes this gate.",
@@ -93,9 +92,15 @@ def _advice(turn: Turn, item: Item, shut: list[str]) -> str:
         return "It starts by itself once the cause in its message is mended."
     if not shut:
         return _UNHINDERED
+    pool, seat = turn.pool, item.lane.seat
+    if shut[0] == Reason.SEAT_CAP:
+        most = gates.cap(pool, seat)
+        knob = "releaseGate ceiling" if most < pool.seats[seat].cap else "cap"
+        lead = _FREED if most else "The seat opens with a higher"
+        return f"{lead} {knob}: {_EDIT.format(pool=pool.name)}"
     over = gates.freezes_over(turn.snapshot, item.lane, turn.now)
     freezes = " ".join(sorted(each.ref.name for each in over if each.spec.hold_launches))
-    return _ADVICE[shut[0]].format(pool=turn.pool.name, item=item.ref.name, freezes=freezes)
+    return _ADVICE[shut[0]].format(pool=pool.name, item=item.ref.name, freezes=freezes)
 
 
 def _figures(turn: Turn, item: Item) -> Iterator[tuple[Reason, str]]:
