@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from asyncio.subprocess import DEVNULL, PIPE
+from asyncio.subprocess import PIPE
 from typing import NamedTuple
 
 import pytest
@@ -24,16 +24,16 @@ class Usher:
         self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling the libraries would dominate each call.
         self._env["KUBECONFIG"] = str(kubeconfig)
 
-    async def run(self, *args):
+    async def run(self, *args, stdin=b""):
         child = await asyncio.create_subprocess_exec(
-            binary("usher"), *args, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=self._env
+            binary("usher"), *args, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=self._env
         )
-        out, err = await child.communicate()
+        out, err = await child.communicate(stdin)
         return Done(child.returncode, out.decode(), err.decode())
 
-    async def __call__(self, *args):
+    async def __call__(self, *args, **given):
         """The output of a command that must succeed."""
-        done = await self.run(*args)
+        done = await self.run(*args, **given)
         assert done.code == 0, done.err
         return done.out
 
