@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the examples on the local cluster in DIR, which it starts if need be, and shows the queue draining.
+# Runs the examples on the local cluster in DIR, which it starts if need be, and shows the queue draining
+# and a Loop at work.
 #
 #   demo.sh DIR
 source "$(dirname "$0")/lib.sh"
@@ -11,6 +12,10 @@ use_cluster "$dir"
 count_except() { # PHASES; how many of the examples' items are in none of them
   kubectl get --filename "$repo/examples" --no-headers --output custom-columns=:.kind,:.status.phase |
     awk -v phases="$1" '$1 == "HarnessQueueItem" && $2 !~ phases {n++} END {print n + 0}'
+}
+
+has_reported() { # LOOP
+  (($(kubectl get loop "$1" --output 'jsonpath={.status.reports.accepted}') + 0))
 }
 
 if ! "$repo/hack/cluster.sh" alive "$dir" 2>/dev/null; then
@@ -38,12 +43,22 @@ done
 say "kubectl get rr"
 kubectl get rr
 
+say "usher loop run triage"
+queued=$(usher loop run triage)
+usher wait "${queued%% *}" --timeout 2m
+wait_for 30 has_reported triage || die "the example Loop's reports were not read"
+say "usher loop list"
+usher loop list
+say "usher loop activity"
+usher loop activity
+
 cat <<END
 
 Every example succeeded, and the cluster is still up. To use it from this shell:
 
-  export KUBECONFIG=$(printf %q "$(realpath "$KUBECONFIG")") PATH=$(printf %q "$repo/.local/bin"):"\$PATH"
+  export KUBECONFIG=$(printf %q "$(realpath "$KUBECONFIG")") PATH=$(printf %q "$repo/.local/bin:$repo/.venv/bin"):"\$PATH"
   kubectl get usher
+  usher loop list
 
 \`make down\` removes it.
 END
