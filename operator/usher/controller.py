@@ -130,9 +130,8 @@ class Controller:
         return [
             admission.until_deposed(),
             remotes.run(),
-            # Not among the queues that liveness watches: a slow GitHub must not restart the controller.
-            Landings(cache, lineup, self._github, admission.work.add).work.run(),
-            self._work(admission.work, lineup.alarms, waiting.urgent, waiting.bulk),
+            self._vital(admission.work, lineup.alarms, waiting.urgent, waiting.bulk),
+            self._work(Landings(cache, lineup, self._github, admission.work.add).work),
             self._work(Freezes(cache).work, Reminders(cache, desk).work, after=(cache.freezes,)),
         ]
 
@@ -149,7 +148,7 @@ class Controller:
         tracker.on_launched.append(measures.launched)
         tracker.on_ended += [measures.ended, upkeep.attempt_ended]
         return [
-            self._work(custodian.work, tracker.work, after=(cache.workloads.jobs, cache.workloads.pods)),
+            self._vital(custodian.work, tracker.work, after=(cache.workloads.jobs, cache.workloads.pods)),
             self._work(upkeep.filings, upkeep.work),
         ]
 
@@ -172,10 +171,14 @@ class Controller:
             credentials.run(interval),
         ]
 
+    def _vital(self, *queues: WorkQueue[Any], after: tuple[Mirror[Any], ...] = ()) -> Task:
+        """Only what launches need can fail the liveness probe. A slow observer must not restart the queue."""
+        self._queues += queues
+        return self._work(*queues, after=after)
+
     async def _work(self, *queues: WorkQueue[Any], after: tuple[Mirror[Any], ...] = ()) -> None:
         for mirror in after:
             await mirror.listed.wait()
-        self._queues += queues
         await process.together(*(queue.run() for queue in queues))
 
     def _live(self) -> str | None:

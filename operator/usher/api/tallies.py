@@ -30,8 +30,10 @@ def added(tallies: Sequence[Tally], marks: Iterable[Mark], now: datetime) -> lis
     for mark in marks:
         known.setdefault((mark.kind, mark.to), []).append((int(mark.time.timestamp()), 1))
     kept = {key: merged for key, each in known.items() if (merged := _merged(each, int(now.timestamp())))}
-    # Past the bound, the edges that have been quiet for longest go.
-    latest = sorted(kept, key=lambda key: (key[0] == "event", kept[key][-1][0], key))[-MOST_TALLIES:]
+    # Past the bound, cards go first, and then the edges that have been quiet for longest.
+    latest = sorted(kept, key=lambda key: (key[0] == "event", key[0] != "card", kept[key][-1][0], key))[
+        -MOST_TALLIES:
+    ]
     return [
         Tally(kind=kind, to=to, times=" ".join(f"{second}x{count}" for second, count in kept[kind, to]))
         for kind, to in sorted(latest)

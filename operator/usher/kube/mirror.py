@@ -68,6 +68,9 @@ class Mirror(Generic[R]):
     def values(self) -> Collection[R]:
         return self._records.values()
 
+    def covers(self, namespace: str) -> bool:
+        return self.parts == ("",) or namespace in self.parts
+
     @property
     def doubt(self) -> str | None:
         """Why this copy may be missing something."""
@@ -127,7 +130,10 @@ class Mirror(Generic[R]):
             self._broken[ref] = f"{ref} is malformed"
             self._doubt_changed()
         else:
-            self._replace(ref, new)
+            if old and not new:
+                self._remove(ref, version)
+            else:
+                self._replace(ref, new)
 
     async def resync(self) -> None:
         for part in self.parts:

@@ -25,7 +25,6 @@ class Fate(Enum):
 class Fire(NamedTuple):
     time: datetime
     fate: Fate
-    passed_over: int  # earlier fires that nothing dealt with
 
 
 def item_name(loop: str, fire: datetime) -> str:
@@ -53,7 +52,7 @@ def due(loop: Loop, schedule: Schedule, items: Collection[Item], now: datetime) 
         fate = Fate.RECORD
     else:
         fate = Fate.MISS if too_late or forbidden else Fate.QUEUE
-    return Fire(latest, fate, schedule.count(since, latest))
+    return Fire(latest, fate)
 
 
 def surplus(items: Collection[Item]) -> list[Item]:

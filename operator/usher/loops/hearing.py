@@ -31,7 +31,8 @@ class Heard:
                 lines.pop()  # the next reading has the rest of it
         for line in lines:
             self.after = max(self.after, line.stamp)
-            if line.is_report and len(self.reports) < MOST_REPORTS and (report := line.report(loop)):
+            room = len(self.reports) < MOST_REPORTS or b'"failed"' in line.text  # a flood must not hide that
+            if line.is_report and room and (report := line.report(loop)):
                 self.reports.append((line.time, report))
             else:
                 self.dropped += line.is_report

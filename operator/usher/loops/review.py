@@ -107,8 +107,9 @@ class Review:
 
     def _fires(self) -> None:
         fire, cron_job, schedule = self._around.fire, self._around.cron_job, self._around.timing.schedule
-        if fire:
-            missed = fire.passed_over + (fire.fate is Fate.MISS)
+        if fire and schedule:
+            passed_over = schedule.count(self.status.last_fire or self._loop.created, fire.time)
+            missed = passed_over + (fire.fate is Fate.MISS)
             self._set(last_fire=fire.time, missed_fires=self.status.missed_fires + missed)
         elif cron_job:
             self._set(last_fire=cron_job.last_fire)

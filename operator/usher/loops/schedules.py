@@ -49,7 +49,8 @@ class Schedule:
             if fire < last:
                 yield (last := fire)
 
-    def count(self, after: datetime, before: datetime, most: int = 20_000) -> int:
+    def count(self, after: datetime, before: datetime, most: int = 10_000) -> int:
+        """Bounded, because it runs on the event loop."""
         return sum(
             1
             for _ in itertools.takewhile(

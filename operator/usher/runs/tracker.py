@@ -18,6 +18,8 @@ from usher.runs.outcome import Sighting
 
 log = logging.getLogger(__name__)
 
+_FOR_ITS_LOOP = timedelta(minutes=10)  # to take in the result and the last reports
+
 
 class Tracker:
     def __init__(self, cache: Cache, events: Events, backoff: timedelta) -> None:
@@ -127,7 +129,9 @@ class Tracker:
             return None
         if item.limits.ttl is None or item.finished_at is None:
             return None
-        if times.now() < (expires := item.finished_at + item.limits.ttl):
+        if times.now() < (
+            expires := item.finished_at + max(item.limits.ttl, _FOR_ITS_LOOP if item.loop else timedelta())
+        ):
             return expires
         await self._cache.items.delete(item, unchanged=True)
         return None

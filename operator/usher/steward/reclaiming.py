@@ -134,7 +134,7 @@ class Pass:
                     wanted = entry.branch and await self._pulls.open_on([entry.head])
                     await self._disk.tidy(entry, delete_branch=not wanted)
                 await self._disk.done(chore)
-            except (ApiError, DiskError, Unreadable) as error:
+            except (ApiError, DiskError, Unreadable, ValueError) as error:
                 log.warning("Cannot tidy a repository yet", extra={"entry": chore.name, "cause": str(error)})
 
     async def _windows(self, namespace: str) -> list[ReleaseWindow]:

@@ -93,7 +93,13 @@ def tenant(raw: Json, old: Tenant | None) -> Tenant | None:
         for each in container.get("volumeMounts", ())
         if each["name"] in volumes
     ]
-    paths = (os.path.join(volumes[each["name"]], each.get("subPath", "")) for each in mounts)
+    paths = (os.path.join(volumes[each["name"]], _sub_path(each)) for each in mounts)
     return Tenant(
         *identity(raw), pending=phase == "Pending", host_paths=frozenset(map(os.path.normpath, paths))
     )
+
+
+def _sub_path(mount: Json) -> str:
+    """Of an expression, the directories before its first variable."""
+    literal, variable, _ = str(mount.get("subPathExpr") or mount.get("subPath", "")).partition("$(")
+    return os.path.dirname(literal) if variable else literal

@@ -44,8 +44,10 @@ class Rounds:
             self.heartbeat = time.monotonic()
             try:
                 await self._pass()
-            except DiskError as error:
-                log.warning("Cannot use the disk", extra={"cause": str(error)})
+            except Exception as error:  # new runs need this process for their directories
+                log.warning(
+                    "The pass failed", extra={"cause": str(error)}, exc_info=not isinstance(error, DiskError)
+                )
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), self._interval)
                 await asyncio.sleep(_GATHER_SECONDS)

@@ -57,3 +57,10 @@ def test_an_object_that_does_not_parse_is_doubt_until_it_goes():
     assert copy.doubt == "Cannot read the namespaces: a is malformed."
     copy.apply("DELETED", version(2))
     assert copy.doubt is None
+
+
+def test_an_object_that_is_no_longer_of_interest_does_not_come_back():
+    copy = mirror(lambda raw, old: None if raw["metadata"]["labels"] else builtin.namespace(raw, old))
+    for each in version(10), version(11, ended="yes"), version(10):
+        copy.put(each)
+    assert copy.get(REF) is None

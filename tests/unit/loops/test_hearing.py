@@ -79,3 +79,8 @@ def test_reports_become_edges_and_a_failed_tick_is_noted():
     edges = [(each.kind, each.to) for each in status.activity if each.to]
     assert edges == [("card", "card:checkout"), ("delegation", "loop:train"), ("request", "seat:TC")]
     assert (status.failed_tick.second, status.reports.accepted, status.reports.incomplete) == (3, 3, 3)
+
+
+def test_a_flood_does_not_hide_a_failed_tick():
+    heard = hear(b"".join(line(f"01.{n:04}") for n in range(1, 251)) + line("02", failed=True))
+    assert heard.reports[-1][1].failed
