@@ -1,6 +1,5 @@
-from usher.steward import records
-
 from tests.unit.world import raw
+from usher.steward import records
 
 
 def test_a_mount_counts_from_its_sub_path_or_as_much_of_its_expression_as_is_known():
