@@ -15,10 +15,6 @@ image_id=$("$repo/hack/image.sh" usher "$dir/usher.tar")
 rm "$dir/usher.tar"
 
 say "Installing the chart"
-if helm status "${release[@]}" >/dev/null 2>&1; then
-  # Helm installs CRDs only once.
-  kubectl apply --server-side --force-conflicts --filename "$repo/crds" >/dev/null
-fi
 # The tag stays the same from build to build, so it is the annotation that replaces the Pods.
 helm upgrade --install "${release[@]}" "$repo/charts/usher" --create-namespace --wait --timeout 2m \
   --set-string "podAnnotations.image-id=$image_id" "${@:2}" >/dev/null

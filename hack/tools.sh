@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Fetches the programs that the tests and the demo run into the cache, and links them into .local/bin.
 #
-#   tools.sh control-plane    kubectl, helm, etcd, the Kubernetes servers, prometheus and promtool
+#   tools.sh control-plane    kubectl, helm, helm3, etcd, the Kubernetes servers, prometheus and promtool
 #   tools.sh nodes            what it takes to build an image and run Pods
 source "$(dirname "$0")/lib.sh"
 
@@ -57,6 +57,8 @@ control-plane)
   from_conda "kubernetes-client=$kubernetes_version" kubectl
   from_conda "kubernetes-server=$kubernetes_version" kube-apiserver kube-controller-manager kube-scheduler
   from_conda kubernetes-helm=4.2.0 helm
+  from_conda kubernetes-helm=3.19.0
+  ln -sf "$cache/conda/kubernetes-helm-3.19.0/bin/helm" "$repo/.local/bin/helm3"
   if has_apt; then
     unpack_debian etcd-server prometheus
     link "$unpacked"/usr/bin/{etcd,prometheus,promtool}

@@ -3,16 +3,39 @@ image:
   repository: usher
   # Empty means the chart's appVersion.
   tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# For the controller and the steward.
+# For every object and Pod of the chart.
+commonLabels: {}
+# For the chart's Pods. A run's Pod takes its own from its profile.
+podLabels: {}
 podAnnotations: {}
+
+# The only namespaces, besides the release's own, in which Usher has rights. Each must exist. Empty means all.
+watchNamespaces: []
+
+# Helm never upgrades a CRD, so a Job does it before each install and upgrade. Turn it off if you apply crds/ yourself.
+crdHook:
+  enabled: true
+
+# ClusterRoles for people, which the chart binds to nobody. docs/security.md says what each allows.
+userRoles:
+  enabled: true
 
 # The controller. One replica leads, and any others stand by.
 replicas: 2
 resources:
   requests: {cpu: 100m, memory: 256Mi}
+# These four, like `resources`, also apply to the Pods of the CRD hook and of `helm test`.
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# Empty means across nodes, where that is possible.
+topologySpreadConstraints: []
 
 controller:
   # How long a Job, and so its logs, is kept after its outcome has been recorded.
@@ -51,6 +74,9 @@ steward:
     requests: {cpu: 20m, memory: 128Mi}
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: [{operator: Exists}]
+  affinity: {}
+  # A full disk is when it is needed, and when the kubelet evicts any lesser Pod.
+  priorityClassName: system-node-critical
 
 github:
   # For Enterprise Server, https://HOST/api/v3. The token goes to no other address.
@@ -65,6 +91,29 @@ prometheusRule:
   enabled: false
   # What your Prometheus's ruleSelector asks for.
   labels: {}
+
+# Has the Prometheus Operator scrape the controller and the stewards.
+podMonitor:
+  enabled: false
+  # What your Prometheus's podMonitorSelector asks for.
+  labels: {}
+  interval: 30s
+
+# A ConfigMap for each dashboard in files/dashboards/, for Grafana's sidecar to load.
+dashboards:
+  enabled: false
+  # Empty means the release's namespace.
+  namespace: ""
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+
+# A NetworkPolicy for the controller and the stewards.
+networkPolicy:
+  enabled: false
+  # The peers that may read /metrics. Empty means none.
+  metricsFrom: []
+  # Egress rules. Empty leaves egress open. Allow DNS, the API server, GitHub and any child cluster.
+  egress: []
 
 # A SeatPool to start with. Every key but `create` and `name` is part of its spec, which
 # `kubectl explain seatpool.spec` describes. A list that you set replaces the whole list here.

@@ -1,16 +1,18 @@
-"""What the chart renders from values that the cluster's own release does not use."""
+"""What the chart renders from values that the cluster's own release does not use, and its roles."""
 
 import json
+import re
 
 import pytest
 import yaml
 
-from tests.e2e.cluster import CHART, HELM, run
+from tests.e2e.cluster import CHART, HELM, USHER, run
+from tests.e2e.sandbox import OWNER_LABEL, Sandbox
 
 
 def manifests(**values):
     text = run(HELM, "template", "usher", CHART, "--values=-", stdin=json.dumps(values))
-    return list(yaml.safe_load_all(text))
+    return list(filter(None, yaml.safe_load_all(text)))
 
 
 def rendered(**values):
@@ -42,7 +44,7 @@ def test_the_alerts_are_a_prometheus_rule_on_request():
 def test_the_steward_is_given_its_settings_and_shares_its_root_with_the_controller():
     chart = rendered(
         workspaceRoot="/data/usher/",
-        steward={"protect": ["cache", "a: b"], "exemptHosts": ["git.example.com"], "apply": "false"},
+        steward={"protect": ["cache", "a: b"], "exemptHosts": ["git.example.com"]},
         github={"apiUrl": "https://example.com/api/v3", "host": "ssh.example.com", "tokenSecret": "login"},
     )
 
@@ -73,3 +75,130 @@ def test_a_steward_that_is_switched_off_leaves_nothing_behind():
 def test_a_root_that_is_relative_or_the_whole_disk_is_refused(root):
     with pytest.raises(AssertionError, match="workspaceRoot must be an absolute path"):
         manifests(workspaceRoot=root)
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"watchNamespace": ["team"]}, "watchNamespace"),
+        ({"steward": {"apply": "false"}}, "steward.apply"),
+        ({"controller": {"jobTTL": "2 hours"}}, "controller.jobTTL"),
+        ({"watchNamespaces": ["Team A"]}, "watchNamespaces.0"),
+        (
+            {"watchNamespaces": ["team"], "pool": {"namespaces": ["other"]}},
+            '"other", which watchNamespaces lacks',
+        ),
+    ],
+)
+def test_a_mistake_in_the_values_is_named(values, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        manifests(**values)
+
+
+def test_the_options_select_the_controller_and_the_steward_and_carry_every_dashboard():
+    on, peer = {"enabled": True}, {"namespaceSelector": {"matchLabels": {"name": "monitoring"}}}
+    chart = manifests(podMonitor=on, dashboards=on, networkPolicy=on | {"metricsFrom": [peer]})
+
+    kinds = {each["kind"]: each for each in chart}
+    policy, selector = kinds["NetworkPolicy"]["spec"], kinds["PodMonitor"]["spec"]["selector"]
+    (components,) = selector["matchExpressions"]
+    for kind in "Deployment", "DaemonSet":
+        labels = kinds[kind]["spec"]["template"]["metadata"]["labels"]
+        assert selector["matchLabels"].items() <= labels.items()
+        assert labels[components["key"]] in components["values"]
+    assert (policy["podSelector"], policy["ingress"][0]["from"]) == (selector, [peer])
+    assert "ingress" not in rendered(networkPolicy=on)["NetworkPolicy"]["spec"]
+    boards = [text for each in chart if each["kind"] == "ConfigMap" for text in each["data"].values()]
+    assert boards
+    assert sorted(boards) == sorted(path.read_text() for path in CHART.glob("files/dashboards/*.json"))
+    assert not {"PodMonitor", "NetworkPolicy", "ConfigMap"} & rendered().keys()
+
+
+def test_every_pod_but_the_stewards_takes_the_settings_and_passes_restricted_pod_security(sandbox: Sandbox):
+    digest, place = "sha256:" + "0" * 64, {"nodeSelector": {"pool": "system"}}
+    place |= {
+        "tolerations": [{"key": "system", "operator": "Exists"}],
+        "imagePullSecrets": [{"name": "pull"}],
+    }
+    labels = {"commonLabels": {"team": "a"}, "podLabels": {"app.kubernetes.io/name": "other", "tier": "b"}}
+    chart = rendered(image={"digest": digest}, **labels, **place)
+    sandbox.kubectl("label", "namespace", sandbox.name, "pod-security.kubernetes.io/enforce=restricted")
+
+    def create(template):
+        spec = template["spec"] | {"serviceAccountName": "default", "priorityClassName": ""}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "copy"}, "spec": spec}
+        return sandbox.kubectl("create", "--dry-run=server", "--filename=-", stdin=json.dumps(pod))
+
+    for pod in chart["Deployment"]["spec"]["template"], chart["Job"]["spec"]["template"], chart["Pod"]:
+        (container,) = pod["spec"]["containers"]
+        assert "created" in create(pod)
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert container["image"].endswith(f"@{digest}")
+        assert place.items() <= pod["spec"].items()
+        assert {"team": "a", "tier": "b", "app.kubernetes.io/name": "usher"}.items() <= pod["metadata"][
+            "labels"
+        ].items()
+    assert all(each["metadata"]["labels"]["team"] == "a" for each in chart.values())
+    with pytest.raises(AssertionError, match="violates PodSecurity"):
+        create(chart["DaemonSet"]["spec"]["template"])
+
+
+def person(sandbox: Sandbox, name: str, directory, *, here=(), everywhere=()):
+    """A function that runs `usher` as an account with these of the chart's roles."""
+    sandbox.kubectl("create", "serviceaccount", name)
+    subject = {"kind": "ServiceAccount", "name": name, "namespace": sandbox.name}
+    for kind, roles in ("RoleBinding", here), ("ClusterRoleBinding", everywhere):
+        for role in roles:
+            metadata = {"name": f"{sandbox.name}-{role}", "namespace": sandbox.name}
+            sandbox.apply(
+                {
+                    "apiVersion": "rbac.authorization.k8s.io/v1",
+                    "kind": kind,
+                    "metadata": metadata | {"labels": {OWNER_LABEL: sandbox.name}},
+                    "roleRef": {
+                        "apiGroup": "rbac.authorization.k8s.io",
+                        "kind": "ClusterRole",
+                        "name": f"usher-{role}",
+                    },
+                    "subjects": [subject],
+                }
+            )
+    config = json.loads(sandbox.kubectl("config", "view", "--minify", "--flatten", "--output=json"))
+    config["users"][0]["user"] = {"token": sandbox.kubectl("create", "token", name).strip()}
+    (directory / name).write_text(json.dumps(config))
+    place = (f"--kubeconfig={directory / name}", f"--namespace={sandbox.name}")
+    return lambda *args: run(USHER, *args, *place)
+
+
+def test_a_viewer_looks_a_submitter_queues_and_a_freezer_freezes(sandbox: Sandbox, tmp_path, request):
+    request.addfinalizer(
+        lambda: sandbox.kubectl("delete", "clusterrolebindings", f"-l{OWNER_LABEL}={sandbox.name}")
+    )
+    sandbox.pool({"TC": 1})
+    pool = f"--pool={sandbox.name}"
+    viewer = person(sandbox, "viewer", tmp_path, everywhere=["viewer"])
+    submitter = person(sandbox, "submitter", tmp_path, here=["submitter"], everywhere=["pool-viewer"])
+    freezer = person(sandbox, "freezer", tmp_path, everywhere=["freezer"])
+
+    freezer("freeze", "Release day", pool, f"--name={sandbox.name}", "--for=10m")
+    submitter("submit", "TC", "Say hello.", "--name=hello", pool)
+    sandbox.wait("hello", reason="Frozen")
+    assert "hello" in viewer("queue", pool)
+    for someone in viewer, submitter:
+        answer = json.loads(someone("why", "hello", "--output=json"))
+        assert answer["controller"] is None
+        assert "Release day" in json.dumps(answer)
+    freezer("thaw", sandbox.name)
+    sandbox.wait("hello", phase="Succeeded")
+    assert "Say hello." in submitter("logs", "hello")
+
+    def rights(name):
+        return sandbox.kubectl("auth", "can-i", "--list", f"--as=system:serviceaccount:{sandbox.name}:{name}")
+
+    def writes(name):
+        return set(re.findall(r"^(\w+)\.usher\.dev .*create", rights(name), re.MULTILINE))
+
+    assert writes("viewer") == set()
+    assert writes("submitter") == {"harnessqueueitems", "loops", "seatrequests"}
+    assert writes("freezer") == {"freezes"}
+    assert "pods/log" not in rights("viewer")

@@ -1,4 +1,21 @@
 {{- define "usher.labels" -}}
+{{ include "usher.labelsWith" (list . dict) }}
+{{- end }}
+
+{{/* Takes the context and further labels, which win over commonLabels. */}}
+{{- define "usher.labelsWith" -}}
+{{- $ := first . }}
+{{- merge (dict) (last . | default dict) (include "usher.ownLabels" $ | fromYaml) ($.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{/* Takes the context and a component. No value can override a label that a selector needs. */}}
+{{- define "usher.podLabels" -}}
+{{- $ := first . }}
+{{- $own := dict "app.kubernetes.io/name" $.Chart.Name "app.kubernetes.io/instance" $.Release.Name "app.kubernetes.io/component" (last .) }}
+{{- merge $own ($.Values.podLabels | default dict) ($.Values.commonLabels | default dict) | toYaml }}
+{{- end }}
+
+{{- define "usher.ownLabels" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
@@ -40,6 +57,40 @@ app.kubernetes.io/component: steward
 
 {{- define "usher.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* The Pods of the controller and of the steward. */}}
+{{- define "usher.servers" -}}
+matchLabels:
+  app.kubernetes.io/name: {{ .Chart.Name }}
+  app.kubernetes.io/instance: {{ .Release.Name }}
+matchExpressions:
+  - {key: app.kubernetes.io/component, operator: In, values: [controller, steward]}
+{{- end }}
+
+{{/* What the Pod specs of the controller and of the hooks share. */}}
+{{- define "usher.restrictedPod" -}}
+# A Service named usher would otherwise put USHER_* variables into the environment.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- with get $.Values $key }}
+{{ $key }}: {{ toJson . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "usher.restrictedContainer" -}}
+image: {{ include "usher.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
 {{- end }}
 
 {{/* The port and the probes of either process. */}}

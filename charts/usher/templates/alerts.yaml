@@ -4,6 +4,6 @@ kind: PrometheusRule
 metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace }}
-  labels: {{- merge (dict) .Values.prometheusRule.labels (include "usher.labels" . | fromYaml) | toYaml | nindent 4 }}
+  labels: {{- include "usher.labelsWith" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
 {{- end }}

@@ -14,21 +14,17 @@ spec:
     matchLabels: {{- include "usher.controllerSelector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "usher.controllerSelector" . | nindent 8 }}
+      labels: {{- include "usher.podLabels" (list . "controller") | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: {{ include "usher.controller" . }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      # A Service named usher would otherwise put USHER_* variables into the environment.
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
+      {{- include "usher.restrictedPod" . | nindent 6 }}
       topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
@@ -36,6 +32,7 @@ spec:
             matchLabels: {{- include "usher.controllerSelector" . | nindent 14 }}
           # The Pods that an upgrade is about to remove do not count.
           matchLabelKeys: [pod-template-hash]
+        {{- end }}
       volumes:
         # A child cluster's client key passes through a file here, and must not reach a disk.
         - name: tmp
@@ -43,8 +40,7 @@ spec:
         {{- include "usher.githubVolume" . | nindent 8 }}
       containers:
         - name: controller
-          image: {{ include "usher.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "usher.restrictedContainer" . | nindent 10 }}
           args:
             - controller
             - --listen=:8080
@@ -56,14 +52,12 @@ spec:
             {{- range .Values.credentials }}
             - {{ print "--credential=" . | quote }}
             {{- end }}
+            {{- range include "usher.scope" . | fromJsonArray }}
+            - --watch-namespace={{ . }}
+            {{- end }}
             {{- include "usher.githubArgs" . | nindent 12 }}
             - --log-level={{ .Values.controller.logLevel }}
           {{- include "usher.endpoints" . | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             {{- include "usher.githubMount" . | nindent 12 }}
-          resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}

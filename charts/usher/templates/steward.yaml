@@ -15,7 +15,7 @@ spec:
     matchLabels: {{- include "usher.stewardSelector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "usher.stewardSelector" . | nindent 8 }}
+      labels: {{- include "usher.podLabels" (list . "steward") | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -25,8 +25,10 @@ spec:
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
       enableServiceLinks: false
-      # A full disk is when it is needed, and when the kubelet evicts any lesser Pod.
-      priorityClassName: system-node-critical
+      priorityClassName: {{ quote .Values.steward.priorityClassName }}
+      {{- with .Values.steward.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
       tolerations: {{- toYaml .Values.steward.tolerations | nindent 8 }}
       nodeSelector: {{- toYaml .Values.steward.nodeSelector | nindent 8 }}
       # To see whether any process on the node is using a path.
@@ -65,6 +67,9 @@ spec:
             {{- end }}
             {{- with .Values.github.host }}
             - {{ print "--github-host=" . | quote }}
+            {{- end }}
+            {{- range include "usher.scope" . | fromJsonArray }}
+            - --watch-namespace={{ . }}
             {{- end }}
             {{- include "usher.githubArgs" . | nindent 12 }}
           env:
