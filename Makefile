@@ -7,6 +7,8 @@ export UV_SYSTEM_CERTS := true
 
 VENV := .venv/.installed
 DEMO := .local/demo
+# etcd and the tests' git repositories are much quicker in memory, where there is room.
+IN_MEMORY := $(shell (($$(df --output=avail /dev/shm 2>/dev/null | tail -1) + 0 > 4000000)) && echo TMPDIR=/dev/shm)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 .PHONY: help demo down test lint test-unit test-integration test-e2e soak bench crds pins image tools node-tools
@@ -33,10 +35,10 @@ lint: tools ## Check style, types, layers, the chart, its alerts and the generat
 	usher crds --check crds
 
 test-unit: $(VENV) ## Test the rules, with no cluster
-	pytest tests/unit $(ARGS)
+	$(IN_MEMORY) pytest tests/unit $(ARGS)
 
 test-integration: tools ## Test the controller against a real API server
-	pytest tests/integration -n 3 $(ARGS)
+	$(IN_MEMORY) pytest tests/integration -n 3 --dist worksteal $(ARGS)
 
 # The image comes first so that a slow first build does not count against a test's time limit.
 test-e2e: image ## Test the chart on real nodes
@@ -73,5 +75,5 @@ node-tools: tools
 	.venv/bin/python -m pip install --quiet uv==0.13.15
 
 $(VENV): pyproject.toml requirements-dev.txt | .venv/bin/uv
-	uv pip install --quiet --python .venv/bin/python --requirements requirements-dev.txt --editable .
+	uv pip install --quiet --compile-bytecode --python .venv/bin/python --requirements requirements-dev.txt --editable .
 	@touch $@

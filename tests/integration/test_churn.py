@@ -9,8 +9,7 @@ from tests.soak.runs import Runs
 from tests.soak.traffic import Traffic
 
 
-async def test_a_thousand_runs_keep_to_the_cap_and_all_end_although_jobs_are_deleted(monkeypatch):
-    monkeypatch.setenv("GOGC", "400")  # Trades the API server's memory for its CPU time.
+async def test_a_thousand_runs_keep_to_the_cap_and_all_end_although_jobs_are_deleted():
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         plane = await enter(ControlPlane(controller_manager=False))

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -115,7 +116,8 @@ class ControlPlane:
         await self.start_api_server()
 
     def _run(self, name, *args):
-        self._processes[name] = Process(name, *args, log=self.dir / f"{name}.log")
+        env = os.environ | {"GOGC": "400"}  # Trades memory for CPU time.
+        self._processes[name] = Process(name, *args, log=self.dir / f"{name}.log", env=env)
 
     def _write_credentials(self):
         # One self-signed pair is the authority, the server's identity and the signer of tokens.

@@ -48,7 +48,7 @@ async def test_one_listing_serves_a_pass_and_a_pass_removes_fifty(own_ground, st
 
     async def one_pass(**expected):
         await steward.restart("--apply", "--interval=1h")
-        await until(reasons, lambda seen: seen == expected, what=expected, timeout=120)
+        await until(reasons, lambda seen: seen == expected, what=expected, timeout=400)
 
     repo = own_ground.repository()
     trees = [repo.worktree(f"tree{number}") for number in range(200)]

@@ -1,7 +1,6 @@
+from tests.unit.world import NOW, ago, ahead, freeze, item, job, pool
 from usher.queue import forecast
 from usher.queue.forecast import RunTimes
-
-from tests.unit.world import NOW, ago, ahead, freeze, item, job, pool
 
 
 def history(seat="TC", *minutes):
