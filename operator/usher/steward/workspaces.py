@@ -45,7 +45,7 @@ class Workspaces:
             await asyncio.sleep(every)
 
     def _older_than(self, cutoff: float) -> Iterator[tuple[str, str]]:
-        for namespace in os.listdir(self._root):
+        for namespace in filter(self._requests.covers, os.listdir(self._root)):
             runs = workspaces.runs(self._root, namespace)
             if not namespace.startswith(".") and os.path.isdir(runs) and os.path.realpath(runs) == runs:
                 with os.scandir(runs) as entries:

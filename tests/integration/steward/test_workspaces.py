@@ -62,6 +62,22 @@ async def test_the_sweep_files_for_old_run_directories_that_nothing_accounts_for
     assert sorted(os.listdir(orphan.parent)) == ["asked", "mounted", "young"]
 
 
+async def test_a_narrowed_steward_sweeps_no_other_namespace(own_ground, steward, api, tmp_path):
+    other = Ground(api, steward, tmp_path)
+    await api.create(build.manifest("Namespace", other.name))
+    for ground in other, own_ground:
+        os.utime(ground.folder("runs/first"), (1, 1))
+    await steward.start(f"--watch-namespace={own_ground.name}", "--sweep-interval=1s")
+    await until(own_ground.requests, what="a sweep")
+    os.utime(own_ground.folder("runs/second"), (1, 1))
+
+    async def swept_again():
+        return len(await own_ground.requests()) == 2
+
+    await until(swept_again, what="the next sweep")
+    assert not await other.requests()
+
+
 @pytest.mark.usefixtures("controller")
 async def test_a_request_ends_with_its_node_and_is_deleted_a_day_later(own_ground, api):
     def status_of(request):
