@@ -4,6 +4,7 @@
 """Install conda-forge packages without conda: `uv run conda.py PREFIX SPEC...`."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -16,3 +17,5 @@ async def install(prefix: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(install(sys.argv[1], sys.argv[2:]))
+    # rattler's threads are still running, and must not meet an interpreter that is shutting down.
+    os._exit(0)
