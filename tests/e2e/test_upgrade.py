@@ -54,8 +54,8 @@ def test_an_upgrade_brings_new_fields_and_work_outlives_an_uninstall(sandbox: Sa
     sandbox.submit("waiting")
     sandbox.wait("long", phase="Running")
 
-    def takes_field() -> bool:
-        patch = ("--type=merge", '--patch={"spec": {"allowTemplates": false}}', "--dry-run=server")
+    def takes_field(dry_run="server") -> bool:
+        patch = ("--type=merge", '--patch={"spec": {"allowTemplates": false}}', f"--dry-run={dry_run}")
         pool = json.loads(sandbox.kubectl("patch", "seatpool", sandbox.name, *patch, "--output=json"))
         return pool["spec"].get("allowTemplates") is False
 
@@ -67,7 +67,7 @@ def test_an_upgrade_brings_new_fields_and_work_outlives_an_uninstall(sandbox: Sa
     install(cluster, values, HELM3)
 
     until(takes_field, "the API server knows the field")
-    sandbox.pool({"TC": 1, "MK": 1}, allowTemplates=False)
+    assert takes_field(dry_run="none")
     assert "usher-crds" not in cluster.kubectl("get", "clusterroles,clusterrolebindings", "--output=name")
 
     uninstall(cluster, HELM3)
