@@ -3,6 +3,8 @@
 import contextlib
 import json
 import math
+import os
+import secrets
 import subprocess
 import sys
 import time
@@ -19,6 +21,9 @@ HELM = REPO / ".local/bin/helm"
 USHER = Path(sys.executable).with_name("usher")
 CHART = REPO / "charts/usher"
 PATIENCE = 120  # seconds; long, because four tests and a whole cluster may share two cores
+
+# A narrowed install must know its namespaces beforehand, so the sandboxes then take theirs from this list.
+NARROWED_TO = [f"narrow-{n}" for n in range(56)] if os.environ.get("USHER_E2E_NARROWED") else []
 
 Manifest = dict[str, Any]
 
@@ -45,6 +50,9 @@ class Cluster:
         return run(REPO / "hack/cluster.sh", verb, self.directory, *args)
 
     def deploy(self) -> None:
+        for name in NARROWED_TO:
+            self.kubectl("create", "namespace", name)
+        narrowing = [f"--set=watchNamespaces={{default,{','.join(NARROWED_TO)}}}"] if NARROWED_TO else []
         # No test may reach GitHub.
         run(
             REPO / "hack/deploy.sh",
@@ -52,7 +60,16 @@ class Cluster:
             "--set=github.apiUrl=http://127.0.0.1:9",
             "--set=controller.patrolInterval=2s,controller.reportInterval=2s",
             "--set=credentials={dated},controller.kubeconfigSecrets={absent}",
+            *narrowing,
         )
+
+    def unused_namespace(self) -> str:
+        for name in NARROWED_TO:
+            with contextlib.suppress(FileExistsError):
+                (self.directory / f"{name}.taken").touch(exist_ok=False)
+                return name
+        assert not NARROWED_TO, "There are more sandboxes than namespaces in NARROWED_TO."
+        return f"test-{secrets.token_hex(4)}"
 
     def upgrade(self, setting: str) -> None:
         """Change one of the chart's values, and wait for the stewards that follow from it."""

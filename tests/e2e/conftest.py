@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import re
-import secrets
 import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -58,7 +57,7 @@ def sandbox(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[Sandbo
         # A test that waits to be alone blocks this line, or a stream of others could keep it out for ever.
         with locked(cluster.directory / "line.lock"):
             stack.enter_context(locked(cluster.directory / "tests.lock", mode))
-        sandbox = Sandbox(cluster, f"test-{secrets.token_hex(4)}")
+        sandbox = Sandbox(cluster, cluster.unused_namespace())
         stack.callback(sandbox.remove)
         sandbox.add_namespace(sandbox.name)
         began = time.time()

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from tests.e2e.cluster import REPO, USHER, Cluster, Manifest, run, until
+from tests.e2e.cluster import NARROWED_TO, REPO, USHER, Cluster, Manifest, run, until
 
 CHART_POOL = yaml.safe_load((REPO / "charts/usher/values.yaml").read_text())["pool"]
 OWNER_LABEL = "e2e.usher.dev/sandbox"
@@ -155,7 +155,10 @@ class Sandbox:
         return objects + self.kubectl("get", "seatpool", self.name, "--ignore-not-found", "--output=yaml")
 
     def remove(self) -> None:
-        self.kubectl("delete", "namespaces,seatpools,freezes", f"-l{OWNER_LABEL}={self.name}", "--wait=false")
+        if NARROWED_TO:  # the release has Roles in the namespace, so that stays
+            self.kubectl("delete", "loops,hqi,cronjobs,jobs,pods", "--all", "--wait=false")
+        kinds = "seatpools,freezes" if NARROWED_TO else "namespaces,seatpools,freezes"
+        self.kubectl("delete", kinds, f"-l{OWNER_LABEL}={self.name}", "--wait=false")
 
     def _owned(self, name: str) -> Manifest:
         return {"name": name, "labels": {OWNER_LABEL: self.name}}

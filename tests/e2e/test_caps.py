@@ -59,7 +59,7 @@ def test_a_deleted_item_keeps_its_slot_until_its_pod_has_gone(
 
 
 def test_a_pod_started_by_hand_in_a_child_namespace_takes_a_slot(sandbox: Sandbox) -> None:
-    child = f"{sandbox.name}-child"
+    child = sandbox.cluster.unused_namespace()
     sandbox.add_namespace(child)
     # The selector matches the parent too, which must not make it a child as well.
     sandbox.pool(
