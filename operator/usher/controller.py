@@ -137,14 +137,10 @@ class Controller:
 
     def _runs(self) -> list[Task]:
         cache, settings = self._cache, self._settings
-        custodian, tracker = (
-            Custodian(cache, settings.job_ttl),
-            Tracker(cache, self._events, settings.retry_backoff),
-        )
-        measures, upkeep = (
-            Measures(cache, self._metrics),
-            Upkeep(self._reclaims, cache.nodes, settings.workspace_root),
-        )
+        custodian = Custodian(cache, settings.job_ttl)
+        tracker = Tracker(cache, self._events, settings.retry_backoff)
+        measures = Measures(cache, self._metrics)
+        upkeep = Upkeep(self._reclaims, cache.nodes, settings.workspace_root)
         tracker.on_launched.append(measures.launched)
         tracker.on_ended += [measures.ended, upkeep.attempt_ended]
         return [
@@ -160,10 +156,8 @@ class Controller:
         return [self._work(keeper.fires, keeper.work, listener.work, after=needed)]
 
     def _guardian(self, desk: Desk) -> list[Task]:
-        interval, credentials = (
-            self._settings.patrol_interval,
-            Credentials(self._client, self._settings.credentials),
-        )
+        interval = self._settings.patrol_interval
+        credentials = Credentials(self._client, self._settings.credentials)
         proposer = Proposer(self._client, desk, self._events, self._metrics)
         self._metrics.sources.append(credentials.samples)
         return [

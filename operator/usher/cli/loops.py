@@ -15,7 +15,6 @@ from usher.api.loop import LoopState, Result
 from usher.api.resources import CRON_JOBS, ITEMS, LOOPS, REQUESTS, Json, Ref
 from usher.cli import output
 from usher.cli.session import Everywhere, Format, Output, Problem, Selector, Session, command, fail, group
-from usher.kube.client import Conflict
 from usher.loops import firing, package
 
 app, loop, packages = group(), group("Work with Loops."), group("Work with loop packages.")
@@ -206,19 +205,12 @@ async def ping(
     result = Result(
         name=f"ping-{secrets.token_hex(4)}", time=times.now(), succeeded=not failed, reason="Ping"
     )
-    while True:
-        raw = await session.get(LOOPS, name)
-        pings = [*raw.get("status", {}).get("pings", []), result.dump()][-_MOST_PINGS:]
-        patch = {
-            "metadata": {"resourceVersion": raw["metadata"]["resourceVersion"]},
-            "status": {"pings": pings},
-        }
-        try:
-            await session.client.patch(LOOPS, Ref.of(raw), patch, "status")
-        except Conflict:
-            continue
-        output.say(f"{name} pinged")
-        return
+
+    def added(raw: Json) -> Json:
+        return {"pings": [*raw.get("status", {}).get("pings", []), result.dump()][-_MOST_PINGS:]}
+
+    await session.patch_status(LOOPS, name, added)
+    output.say(f"{name} pinged")
 
 
 class Drawing(StrEnum):

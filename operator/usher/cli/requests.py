@@ -11,7 +11,6 @@ from usher.api.request import RequestPhase
 from usher.api.resources import REQUESTS, Json, Ref
 from usher.cli import output
 from usher.cli.session import Everywhere, Format, Output, Problem, Selector, Session, command, group
-from usher.kube.client import Conflict
 
 app, requests = group(), group("Work with the requests that reach a seat.")
 app.add_typer(requests, name="requests")
@@ -85,15 +84,11 @@ async def reply(
 ) -> None:
     """Answer a request, and close it."""
     phase = RequestPhase.REJECTED if reject else RequestPhase.DONE
-    while True:
-        raw = await session.get(REQUESTS, name)
+
+    def closed(raw: Json) -> Json:
         if (was := _summary(raw)["phase"]) != RequestPhase.OPEN:
             raise Problem(f'Request "{name}" is already {was}.')
-        status = {"phase": phase, "reply": words, "closedAt": times.format_time(times.now())}
-        patch = {"metadata": {"resourceVersion": raw["metadata"]["resourceVersion"]}, "status": status}
-        try:
-            await session.client.patch(REQUESTS, Ref.of(raw), patch, "status")
-        except Conflict:
-            continue
-        output.say(f"{name} is {phase}")
-        return
+        return {"phase": phase, "reply": words, "closedAt": times.format_time(times.now())}
+
+    await session.patch_status(REQUESTS, name, closed)
+    output.say(f"{name} is {phase}")

@@ -1,6 +1,7 @@
 """What the commands that use a cluster share: kubectl's flags, the user's own rights, one-line errors."""
 
 import asyncio
+import contextlib
 import inspect
 import sys
 from collections.abc import Awaitable, Callable
@@ -14,7 +15,7 @@ import typer
 from usher.api import text
 from usher.api.resources import GROUP, POOLS, Json, Ref, Resource
 from usher.kube import login
-from usher.kube.client import ApiError, Client, NotFound
+from usher.kube.client import ApiError, Client, Conflict, NotFound
 from usher.kube.login import LoginError
 
 
@@ -53,11 +54,22 @@ class Session:
         ref = self.ref(resource, name)
         if found := await self.client.get(resource, ref):
             return found
-        await self.client.request(
-            "GET", resource.path(ref.namespace), query={"limit": "1"}
-        )  # is the kind known?
+        # This fails if it is the kind, and not the name, that the cluster does not know.
+        await self.client.request("GET", resource.path(ref.namespace), query={"limit": "1"})
         where = f" in namespace {ref.namespace}" if ref.namespace else ""
         raise Problem(f'There is no {resource.kind} "{name}"{where}.')
+
+    async def patch_status(self, resource: Resource, name: str, changes: Callable[[Json], Json]) -> None:
+        """Work the changes out again for as long as the controller writes in between."""
+        while True:
+            raw = await self.get(resource, name)
+            patch = {
+                "metadata": {"resourceVersion": raw["metadata"]["resourceVersion"]},
+                "status": changes(raw),
+            }
+            with contextlib.suppress(Conflict):
+                await self.client.patch(resource, Ref.of(raw), patch, "status")
+                return
 
     async def spelling(self, pool: str, seat: str) -> str:
         """The seat as its pool spells it. A user who may not read the pool is taken at their word."""
