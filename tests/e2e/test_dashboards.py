@@ -59,7 +59,7 @@ def prometheus(cluster, folder):
 
 
 def test_every_panel_has_data_and_the_standby_doubles_nothing(cluster, sandbox, tmp_path, alone):
-    def own(kind, name, **spec):
+    def own(kind, name, /, **spec):
         metadata = {"name": name, "namespace": sandbox.name}
         return {"apiVersion": "usher.dev/v1alpha1", "kind": kind, "metadata": metadata, "spec": spec}
 
