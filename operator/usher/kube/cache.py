@@ -9,7 +9,7 @@ from usher.api.resources import Ref
 from usher.kube import builtin, records
 from usher.kube.client import Client
 from usher.kube.mirror import Mirror
-from usher.kube.records import Item, Pool
+from usher.kube.records import Freeze, Item, Pool
 from usher.kube.workloads import Workloads
 
 
@@ -49,6 +49,9 @@ class Cache:
 
     def pool(self, name: str) -> Pool | None:
         return self.pools.get(Ref("", name))
+
+    def freezes_of(self, pool: str) -> list[Freeze]:
+        return [each for each in self.freezes.values() if each.spec.pool == pool]
 
     def known(self, pool_name: str, seat_name: str) -> tuple[str, str]:
         """The pool and seat as metric labels: blank unless they exist, which bounds the series."""

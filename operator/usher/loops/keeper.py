@@ -172,7 +172,7 @@ class Keeper:
             loop.spec.item.seat if loop.spec.item else loop.status.owner or "",
         )
         neighbors = (self._loops.get(Ref(namespace, each.name)) for each in loop.spec.neighbors)
-        freezes = (each.spec for each in self._cache.freezes.values() if each.spec.pool == loop.pool)
+        freezes = (each.spec for each in self._cache.freezes_of(loop.pool))
         return Surroundings(
             review.timing(loop, cron_job),
             self._cache.pool(loop.pool),

@@ -212,7 +212,7 @@ class Admission:
         status = ledger.admitted(pool, launches, lambda each: survey.settled(each, self._cache), now)
         queued = self._lineup.queued[pool.name].copy()
         queued.subtract(each.seat.lower() for each in status.launches if self._still_queued(each))
-        status = ledger.described(status, view, census, queued, plan.seats, now)
+        status = ledger.described(status, view, queued, plan.seats, now)
         if status == pool.status:
             return
         # The write may land although it fails, so nothing more is decided until the epoch is raised again.

@@ -60,13 +60,12 @@ def admitted(
 def described(
     status: PoolStatus,
     snapshot: Snapshot,
-    census: Census,
     queued: Mapping[str, int],
     waits: Mapping[str, Wait],
     now: datetime,
 ) -> PoolStatus:
     """The status with the figures that people read."""
-    pool = snapshot.pool
+    pool, census = snapshot.pool, snapshot.census
     idle = {each.name.lower(): each.idle_since for each in status.seats}
     seats = [
         _seat(pool, key, census, queued.get(key, 0), waits.get(key), idle.get(key) or now)

@@ -81,7 +81,7 @@ class Reminders:
     async def _remind(self, name: str) -> datetime | None:
         if (pool := self._cache.pool(name)) is None:
             return None
-        freezes = [each.spec for each in self._cache.freezes.values() if each.spec.pool == name]
+        freezes = [each.spec for each in self._cache.freezes_of(name)]
         found, wake_at = due(pool, self._cache.client.login.namespace, times.now(), freezes)
         for notice in found:
             await self._desk.file(notice)

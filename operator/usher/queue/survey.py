@@ -26,7 +26,7 @@ def take(pool: Pool, cache: Cache, lineup: Lineup, remotes: Remotes, now: dateti
         counting.count(pool, children, cache.workloads.occupants(pool.name), elsewhere),
         children=children,
         clusters=clusters,
-        freezes=[each for each in cache.freezes.values() if each.spec.pool == pool.name],
+        freezes=cache.freezes_of(pool.name),
         doubt=cache.workloads.doubt
         or cache.freezes.doubt
         or (cache.namespaces.doubt if selects else None)
@@ -46,7 +46,7 @@ def from_outside(pool: Pool, cache: Cache, lineup: Lineup) -> Snapshot:
         counting.count(pool, children, cache.workloads.occupants(pool.name)),
         children=children,
         clusters=[each for each in pool.status.universes if each.type == "Cluster"],
-        freezes=[each for each in cache.freezes.values() if each.spec.pool == pool.name],
+        freezes=cache.freezes_of(pool.name),
         parents=lineup.parents,
         finish_gate=pool.status.finish_gate,
     )

@@ -51,9 +51,7 @@ def test_the_gate_holds_nothing_in_shadow_in_doubt_or_on_an_old_verdict():
 
 def described(world, **queued):
     snapshot = world.snapshot
-    return world.after(
-        **ledger.described(world.pool.status, snapshot, snapshot.census, queued, {}, NOW).dump()
-    )
+    return world.after(**ledger.described(world.pool.status, snapshot, queued, {}, NOW).dump())
 
 
 def test_a_seat_wants_its_free_slots_and_two_more():
