@@ -14,9 +14,11 @@ from usher.kube.login import Login
 from usher.kube.precedence import Precedence
 
 TIMEOUT = 10.0
-_PAGE_BYTES = 8 * 2**20
+_PAGE_BYTES, _SMALL_PAGE_BYTES = 8 * 2**20, 2**20
 _THROTTLED_TRIES = 4
 _QUIET = 30.0
+# Or the API server looks for unknown fields, only to name them in a warning that nothing here reads.
+_UNCHECKED = {"fieldValidation": "Ignore"}
 
 
 class ApiError(Exception):
@@ -81,21 +83,30 @@ class Client:
 
         It is up to date, or at least as new as version `since`, which spares the API server reading etcd.
         """
-        limit = 500
+        path = resource.path(namespace)
         start = {"resourceVersion": since, "resourceVersionMatch": "NotOlderThan"} if since else {}
-        while True:
-            query = {**selectors, **start, "limit": str(limit)}
-            most = _PAGE_BYTES if limit > 1 else None
+        page, limit = await self._page(path, selectors | start, 500)
+        while token := page["metadata"].get("continue"):
+            following = asyncio.create_task(self._page(path, selectors | {"continue": token}, limit))
             try:
-                page = await self.request("GET", resource.path(namespace), query=query, timeout=60, most=most)
-            except _PageTooLarge:
-                limit = max(1, limit // 5)
-                continue
-            token = _having(page, "metadata", "items")["metadata"].get("continue")
-            yield page
-            if not token:
-                return
-            start = {"continue": token}
+                await asyncio.sleep(0)  # to send it, so that the API server works while the caller does
+                yield page
+                page, limit = await following
+            finally:
+                following.cancel()
+        yield page
+
+    async def _page(self, path: str, query: dict[str, str], limit: int) -> tuple[Json, int]:
+        """Also the next one's limit. Each page costs the API server a walk over all the rest, so they grow."""
+        most = _PAGE_BYTES if limit > 1 else None
+        try:
+            payload = await self.fetch(
+                "GET", path, query=query | {"limit": str(limit)}, timeout=60, most=most
+            )
+        except _PageTooLarge:
+            return await self._page(path, query, max(1, limit // 5))
+        page = _having(_decoded(payload), "metadata", "items")
+        return page, 2 * limit if len(payload) < _SMALL_PAGE_BYTES else limit
 
     async def list(self, resource: Resource, namespace: str = "", **selectors: str) -> list[Json]:
         return [raw async for page in self.pages(resource, namespace, **selectors) for raw in page["items"]]
@@ -140,12 +151,13 @@ class Client:
     ) -> Json:
         """A merge patch, or a JSON patch if it is a list of steps."""
         content_type = f"application/{'merge' if isinstance(body, dict) else 'json'}-patch+json"
-        return await self.request("PATCH", resource.path(*ref, subresource), body, content_type=content_type)
+        path = resource.path(*ref, subresource)
+        return await self.request("PATCH", path, body, query=_UNCHECKED, content_type=content_type)
 
     async def put_status(self, resource: Resource, ref: Ref, version: int, status: Json) -> Json:
         """Replace the status, unless the object has changed since `version`."""
         body = resource.manifest(ref, resourceVersion=str(version)) | {"status": status}
-        return await self.request("PUT", resource.path(*ref, "status"), body)
+        return await self.request("PUT", resource.path(*ref, "status"), body, query=_UNCHECKED)
 
     async def delete(self, resource: Resource, ref: Ref, **preconditions: str) -> None:
         options = {"preconditions": preconditions, "propagationPolicy": "Background"}
