@@ -15,11 +15,12 @@ from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
 
 from usher.api.resources import Json
 from usher.kube import client
-from usher.kube.mirror import Mirror
+from usher.kube.mirror import Mirror, identity
 
 log = logging.getLogger("usher.kube.watches")
 
 _EXPIRED = b'{"type": "ERROR", "object": {"code": 410}}\n'
+_BOOKMARK = b'{"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "%d"}}}\n'
 
 
 @dataclass
@@ -77,7 +78,7 @@ async def _watch(feed: Feed, request: ClientRequest, send: ClientHandlerType) ->
 
 @dataclass
 class _Stream:
-    """A watch's body, in which every error reads as 410. A busy API server also sends 429, 500 and 504."""
+    """A watch's body, as kopf is to read it."""
 
     content: Any
     feed: Feed
@@ -93,11 +94,21 @@ class _Stream:
         async for chunk in self.content.iter_chunked(size):
             *lines, rest = (rest + chunk).split(b"\n")
             for line in lines:
-                failed = b'"ERROR"' in line and (event := json.loads(line))["type"] == "ERROR"
-                if failed and event["object"].get("code") != HTTPStatus.GONE:
-                    cause = event["object"].get("message") or "their watch failed"
+                yield await self._for_kopf(line)
+
+    async def _for_kopf(self, line: bytes) -> bytes:
+        match json.loads(line):
+            case {"type": "ERROR", "object": error}:  # a busy API server also sends 429, 500 and 504
+                if error.get("code") != HTTPStatus.GONE:
+                    cause = error.get("message") or "their watch failed"
                     await _failed(self.feed, self.feed.mirror.resource.path(), cause)
-                yield _EXPIRED if failed else line + b"\n"
+                return _EXPIRED
+            case {"type": "ADDED" | "MODIFIED", "object": raw}:
+                ref, _, version = identity(raw)
+                # Most events echo a write of ours, and kopf would spend a fifth of our CPU time on them.
+                if self.feed.mirror.has_seen(ref, version):
+                    return _BOOKMARK % version
+        return line + b"\n"
 
 
 async def _answer(request: ClientRequest, send: ClientHandlerType, *tolerated: int) -> ClientResponse:

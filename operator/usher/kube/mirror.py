@@ -109,14 +109,17 @@ class Mirror(Generic[R]):
         else:
             self.put(raw)
 
+    def has_seen(self, ref: Ref, version: int) -> bool:
+        """That version of the object, or a later one."""
+        old = self._records.get(ref)
+        latest = old.version if old else self._tombstones.get(ref, (0,))[0]
+        return version <= max(latest, self._listed_at.get(self._part_of(ref), 0))
+
     def put(self, raw: Json) -> None:
         ref, uid, version = identity(raw)
-        old = self._records.get(ref)
-        if version <= max(
-            self._listed_at.get(self._part_of(ref), 0),
-            old.version if old else self._tombstones.get(ref, (0,))[0],
-        ):
+        if self.has_seen(ref, version):
             return
+        old = self._records.get(ref)
         if self._label and self._label not in raw["metadata"].get("labels", {}):
             self._remove(ref, version)
             return

@@ -90,6 +90,26 @@ async def test_no_object_outlives_its_event(cluster):
         gc.enable()
 
 
+async def test_the_echo_of_a_write_only_moves_the_watch_on(cluster, monkeypatch):
+    handled = []
+    cluster.start()
+    await cluster.shows()
+    monkeypatch.setattr(cluster.pods, "apply", lambda kind, raw: handled.append(raw["metadata"]["name"]))
+    theirs, ours = cluster.add("theirs"), cluster.add("ours")
+    cluster.pods.put(ours)
+
+    cluster.send("ADDED", theirs)
+    cluster.send("ADDED", ours)
+    cluster.send_line(None)
+
+    def watched_from():
+        return [each.query.get("resourceVersion") for each in cluster.requests if each.path.endswith("/pods")]
+
+    await cluster.until(lambda: handled and ours["metadata"]["resourceVersion"] in watched_from(), "a watch")
+    await workers_end(cluster)
+    assert handled == ["theirs"]
+
+
 async def test_no_object_is_copied(cluster, monkeypatch):
     copied = []
     monkeypatch.setattr("copy.deepcopy", lambda value: copied.append(json.dumps(value)) or value)
