@@ -91,7 +91,8 @@ class GitLab(GitLabActivity):
             )
         if len(body.encode()) > 1_048_576:
             raise Refusal(400, {"description": ["is too long"]})
-        return {"title": title, "body": self._run_quick_actions(body), "draft": bool(_DRAFT.match(title))}
+        described = {"body": self._run_quick_actions(body)} if "description" in content else {}
+        return {"title": title, "draft": bool(_DRAFT.match(title))} | described
 
     def _row(self, pull):
         name, head = pull["base"]["repo"]["full_name"], self._following(pull)["head"]

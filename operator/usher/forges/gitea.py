@@ -41,7 +41,9 @@ class Gitea(common.Common):
         pull = await self._http.write("POST", self._pulls_url(repository), content, self._pull)
         return self._kept_draft(pull, draft)
 
-    async def update_pull(self, repository: str, pull: Pull, *, title: str, body: str, draft: bool) -> Pull:
+    async def update_pull(
+        self, repository: str, pull: Pull, *, title: str, body: str | None, draft: bool
+    ) -> Pull:
         url, draft = self._pulls_url(repository) / str(pull.number), draft or pull.draft
         pull = await self._http.write("PATCH", url, _words(title, body, draft), self._pull)
         return self._kept_draft(pull, draft)
@@ -87,9 +89,9 @@ class Gitea(common.Common):
         )
 
 
-def _words(title: str, body: str, draft: bool) -> dict[str, Any]:
+def _words(title: str, body: str | None, draft: bool) -> dict[str, Any]:
     marked = f"WIP: {title}" if draft and not _DRAFT.match(title) else title
-    return {"title": wording.title(marked), "body": wording.body(body)}
+    return {"title": wording.title(marked)} | ({} if body is None else {"body": wording.body(body)})
 
 
 def _is_draft(row: Any) -> bool:

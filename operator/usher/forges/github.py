@@ -45,7 +45,9 @@ class GitHub(common.Common):
             raise _explained(error, repository) from None
         return self._kept_draft(pull, draft)
 
-    async def update_pull(self, repository: str, pull: Pull, *, title: str, body: str, draft: bool) -> Pull:
+    async def update_pull(
+        self, repository: str, pull: Pull, *, title: str, body: str | None, draft: bool
+    ) -> Pull:
         url = self._pulls_url(repository) / str(pull.number)
         pull, node = await self._http.write(
             "PATCH", url, _words(title, body), lambda row: (self._pull(row), row["node_id"])
@@ -97,8 +99,8 @@ class GitHub(common.Common):
         )
 
 
-def _words(title: str, body: str) -> dict[str, Any]:
-    return {"title": wording.title(title), "body": wording.body(body)}
+def _words(title: str, body: str | None) -> dict[str, Any]:
+    return {"title": wording.title(title)} | ({} if body is None else {"body": wording.body(body)})
 
 
 def _project(row: Any) -> Project:

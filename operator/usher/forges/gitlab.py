@@ -36,7 +36,9 @@ class GitLab(common.Common):
         pull = await self._http.write("POST", self._pulls_url(repository), content, self._pull)
         return self._kept_draft(pull, draft)
 
-    async def update_pull(self, repository: str, pull: Pull, *, title: str, body: str, draft: bool) -> Pull:
+    async def update_pull(
+        self, repository: str, pull: Pull, *, title: str, body: str | None, draft: bool
+    ) -> Pull:
         url, draft = self._pulls_url(repository) / str(pull.number), draft or pull.draft
         pull = await self._http.write("PUT", url, _words(title, body, draft), self._pull)
         return self._kept_draft(pull, draft)
@@ -65,9 +67,10 @@ class GitLab(common.Common):
         )
 
 
-def _words(title: str, body: str, draft: bool) -> dict[str, Any]:
+def _words(title: str, body: str | None, draft: bool) -> dict[str, Any]:
     marked = f"Draft: {title}" if draft and not _DRAFT.match(title) else title
-    return {"title": wording.title(marked), "description": wording.body(wording.inert(body))}
+    description = {} if body is None else {"description": wording.body(wording.inert(body))}
+    return {"title": wording.title(marked)} | description
 
 
 def _project(row: Any) -> Project:

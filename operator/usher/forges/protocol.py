@@ -141,8 +141,13 @@ class Client(Protocol):
         self, repository: str, *, branch: str, base: str, title: str, body: str, draft: bool
     ) -> Pull: ...
 
-    async def update_pull(self, repository: str, pull: Pull, *, title: str, body: str, draft: bool) -> Pull:
-        """`draft` turns a ready one into a draft. Only a person turns a draft into a ready one."""
+    async def update_pull(
+        self, repository: str, pull: Pull, *, title: str, body: str | None, draft: bool
+    ) -> Pull:
+        """`draft` turns a ready one into a draft. Only a person turns a draft into a ready one.
+
+        With None, the body stays as it is.
+        """
 
     async def pull(self, repository: str, number: int) -> Pull | None:
         """None if it has been deleted."""

@@ -35,6 +35,7 @@ class Delivery:
         written, prompt = saver.text_of(places.summary), saver.text_of(os.path.realpath(places.input))
         left_out = saver.named(found, ignored=False)
         self._summary = summaries.of(written, prompt, self._task.item, left_out, self._task.use.closes)
+        self._has_own_summary = summaries.is_written(written)
         with step("The work could not be committed"):
             protected = saver.published.protected_changes(
                 (work := self._committed(found)).head, self._task.repository.protected_paths
@@ -125,7 +126,12 @@ class Delivery:
     async def _propose(self, branch: str, existed: bool, forge: Client, repository: str) -> Pull:
         (title, body), draft = self._summary, self._task.draft
         if existed and (pull := await forge.pull_from(repository, branch)) and pull.open:
-            return await forge.update_pull(repository, pull, title=title, body=body, draft=draft)
+            if self._has_own_summary:
+                return await forge.update_pull(repository, pull, title=title, body=body, draft=draft)
+            # What an earlier run or a person wrote there says more than a quotation of the task.
+            if draft and not pull.draft:
+                return await forge.update_pull(repository, pull, title=pull.title, body=None, draft=True)
+            return pull
         base = self._saver.checked_out.facts.base
         return await forge.open_pull(
             repository, branch=branch, base=base, title=title, body=body, draft=draft

@@ -46,6 +46,10 @@ def of(written: str, prompt: str, item: str, left_out: Sequence[str], closes: in
     return Summary(text.clip(title, _TITLE), "\n\n".join(filter(None, parts)))
 
 
+def is_written(written: str) -> bool:
+    return bool(_clean(written))
+
+
 def _clean(words: str) -> str:
     return re.sub("\r\n?", "\n", words.replace("\0", "")).strip()
 

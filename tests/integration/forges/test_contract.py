@@ -45,8 +45,8 @@ async def test_a_draft_stays_a_draft_under_a_new_title(shop, client, propose, bo
     shop.commit(BRANCH, {"a": "1"})
     pull = await propose(draft=born_draft)
     assert pull.draft is born_draft
-    pull = await client.update_pull(shop.name, pull, title=pull.title, body="", draft=True)
-    assert (pull.draft, pull.title.count(":") <= 1) == (True, True)
+    pull = await client.update_pull(shop.name, pull, title=pull.title, body=None, draft=True)
+    assert (pull.draft, pull.title.count(":") <= 1, shop.body(pull.number)) == (True, True, "Why.")
     await client.update_pull(shop.name, pull, title="Another title", body="", draft=False)
     pull = await client.pull_from(shop.name, BRANCH)
     assert (pull.draft, pull.title.endswith("Another title")) == (True, True)

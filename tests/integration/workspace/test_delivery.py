@@ -97,6 +97,18 @@ def test_the_title_and_the_body_come_from_the_summary_or_else_the_input(shop, at
 
 
 @on_github
+@pytest.mark.parametrize("draft", [False, True], ids=["ready", "made a draft"])
+def test_a_run_without_a_summary_leaves_the_text_of_an_open_pull_request(shop, attempt, draft):
+    shop.commit(BRANCH, {"a.txt": "a"})
+    pull = shop.server.open("acme/shop", BRANCH, title="Add a", body="It was missing.")
+
+    receipt = attempt(shop, draft=draft).run(EDIT + "; echo >$USHER_SUMMARY_FILE")
+
+    assert (receipt.pull_request.number, shop.show(BRANCH, "b.txt")) == (1, "b")
+    assert (pull["title"], pull["body"], pull["draft"]) == ("Add a", "It was missing.", draft)
+
+
+@on_github
 def test_a_host_that_is_no_forge_takes_a_branch(shop, attempt):
     receipt = attempt(shop, forge=None, use={"deliver": "Branch"}).run(COMMIT)
     assert (receipt.reason, shop.changed(BRANCH), shop.pulls()) == ("Completed", ["a.txt"], [])
@@ -281,7 +293,7 @@ def test_d16_a_draft_stays_a_draft_under_a_new_title(shop, attempt):
     attempt(shop, draft=True).run(COMMIT)
     assert [each["draft"] for each in shop.pulls()] == [True]
 
-    attempt(shop, draft=True, prompt="Another title").run(EDIT)
+    attempt(shop, draft=True).run(EDIT + "; echo 'Another title' >$USHER_SUMMARY_FILE")
 
     (pull,) = shop.pulls()
     assert pull["draft"]
