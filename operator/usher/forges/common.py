@@ -108,6 +108,11 @@ async def unless(request: Awaitable[T], *statuses: HTTPStatus) -> T | None:
         return None
 
 
+def not_seen_yet(forge: Forge, branch: str, error: ForgeError) -> Unavailable:
+    """The API learns of a push a little later than git does. On GitLab that can take half a minute."""
+    return Unavailable(f"{forge.type} does not show branch {branch} yet", error.status, error.said)
+
+
 def path(forge: Forge, repository: str) -> str:
     """The repository as the API names it, without the sub-path under which the forge is served."""
     under = re.sub(r"/api/v\d+/*$", "", URL(forge.api_url).path).strip("/")

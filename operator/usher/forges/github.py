@@ -42,6 +42,8 @@ class GitHub(common.Common):
         try:
             pull = await self._http.write("POST", self._pulls_url(repository), content, self._pull)
         except ForgeError as error:
+            if "field head" in error.said and "code invalid" in error.said:
+                raise common.not_seen_yet(self._forge, branch, error) from None
             raise _explained(error, repository) from None
         return self._kept_draft(pull, draft)
 

@@ -9,7 +9,7 @@ from yarl import URL
 
 from usher.api import times
 from usher.forges import common, wording
-from usher.forges.protocol import Project, Pull
+from usher.forges.protocol import ForgeError, Project, Pull
 
 _DRAFT = re.compile(r"\s*(Draft:|\[Draft\]|\(Draft\))", re.IGNORECASE)
 DEVELOPER = 30  # the lowest access level that may push
@@ -33,7 +33,12 @@ class GitLab(common.Common):
         self, repository: str, *, branch: str, base: str, title: str, body: str, draft: bool
     ) -> Pull:
         content = {"source_branch": branch, "target_branch": base} | _words(title, body, draft)
-        pull = await self._http.write("POST", self._pulls_url(repository), content, self._pull)
+        try:
+            pull = await self._http.write("POST", self._pulls_url(repository), content, self._pull)
+        except ForgeError as error:
+            if "source_branch does not exist" in error.said:
+                raise common.not_seen_yet(self._forge, branch, error) from None
+            raise
         return self._kept_draft(pull, draft)
 
     async def update_pull(

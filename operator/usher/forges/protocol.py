@@ -139,7 +139,8 @@ class Client(Protocol):
 
     async def open_pull(
         self, repository: str, *, branch: str, base: str, title: str, body: str, draft: bool
-    ) -> Pull: ...
+    ) -> Pull:
+        """The branch must have been pushed, so a forge that does not know it is `Unavailable`."""
 
     async def update_pull(
         self, repository: str, pull: Pull, *, title: str, body: str | None, draft: bool

@@ -5,7 +5,7 @@ import pytest
 from tests.rig.waiting import until
 from usher.forges.clients import connect
 from usher.forges.gitea import Gitea
-from usher.forges.protocol import ForgeError, Project
+from usher.forges.protocol import ForgeError, Project, Unavailable
 
 BRANCH = "agent/fix+é#1&x"
 
@@ -123,6 +123,18 @@ async def test_a_second_pull_request_is_refused_in_the_forges_words(shop, propos
     await propose()
     with pytest.raises(ForgeError, match="already exists") as caught:
         await propose()
+    assert caught.type is ForgeError
+
+
+@pytest.mark.parametrize("shop", ["GitHub", "GitLab"], indirect=True)
+async def test_a_branch_that_the_api_has_yet_to_see_is_worth_another_try_but_a_missing_base_is_not(
+    shop, propose
+):
+    with pytest.raises(Unavailable, match="does not show branch"):
+        await propose()
+    shop.commit(BRANCH, {"a": "1"})
+    with pytest.raises(ForgeError) as caught:
+        await propose(base="gone")
     assert caught.type is ForgeError
 
 
