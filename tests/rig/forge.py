@@ -249,7 +249,7 @@ class StandIn:
         token = call.authorization and call.authorization.removeprefix("Bearer ")
         return self._check(token, call.repository, writing=call.method != "GET")
 
-    def _check(self, token, repository, writing):
+    def _check(self, token, repository, writing, door="api"):
         if not (hosted := self._hosted.get(repository.lower())):
             return "write"
         right = self._right(token, repository) if token else "none"
@@ -267,7 +267,7 @@ class StandIn:
         try:
             if not (hosted := self._hosted.get(repository.lower())):
                 raise Refusal(404, "Repository not found.")
-            self._check(token, repository, writing="git-receive-pack" in service + query)
+            self._check(token, repository, writing="git-receive-pack" in service + query, door="git")
         except Refusal as refusal:
             challenge = {"WWW-Authenticate": f'Basic realm="{self.TYPE}"', "Content-Type": "text/plain"}
             return refusal.status if token else 401, challenge, refusal.content["message"].encode()

@@ -34,6 +34,8 @@ class GitHub(GitHubActivity):
         self.drafts = True  # whether the plan has them
         self.token_lifetime = timedelta(hours=1)
         self.issued = {}  # the App's tokens: the names that each is for, and when it expires
+        self.lagging = False  # while set, git and the API each refuse a new token once
+        self.refused_as_new = set()  # (token, "git" or "api")
 
     @property
     def private_key(self):
@@ -52,6 +54,17 @@ class GitHub(GitHubActivity):
         if expiry <= datetime.now(UTC):
             return None
         return "write" if not names or repository.lower().partition("/")[2] in names else "none"
+
+    def _check(self, token, repository, writing, door="api"):
+        with self._lock:
+            if self.lagging and token in self.issued and (token, door) not in self.refused_as_new:
+                self.refused_as_new.add((token, door))
+                raise (
+                    Refusal(404, "Repository not found.")
+                    if door == "git"
+                    else Refusal(401, "Bad credentials")
+                )
+        return super()._check(token, repository, writing)
 
     def _error(self, refusal):
         return refusal.content | {"documentation_url": "https://docs.github.com/rest"}

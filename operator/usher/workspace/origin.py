@@ -9,6 +9,7 @@ from usher.api.repository import Forge
 from usher.forges.protocol import Client, Pull
 from usher.git import remotes
 from usher.git.program import Git, GitError
+from usher.workspace import app_tokens
 from usher.workspace.credentials import APP, SSH, TOKEN, USERNAME, Credential
 from usher.workspace.errors import Failure, step
 
@@ -27,7 +28,8 @@ class Origin:
         # GitHub wants this name for an App's token. For any other, the three forges take any name.
         username, ca = values.get(USERNAME, "x-access-token"), self.forge.ca if self.forge else None
         login = remotes.Login(username, self.token, values.get(SSH[0]), values.get(SSH[1], ""), ca)
-        return remotes.reaching(git, self.address, login)
+        git = remotes.reaching(git, self.address, login)
+        return app_tokens.PatientGit(**vars(git)) if self.credential.is_app else git
 
     def ask(self, question: Callable[[Client, str], Awaitable[T]]) -> T:
         from usher.forges import clients  # aiohttp takes longer to import than a small checkout takes
@@ -36,7 +38,10 @@ class Origin:
             async with clients.connect(forge, lambda: self.token) as client:
                 return await question(client, self.address.path)
 
-        return asyncio.run(answer(self.require_api()))
+        def once() -> T:
+            return asyncio.run(answer(self.require_api()))
+
+        return app_tokens.patiently(once) if self.credential.is_app else once()
 
     def pull_from(self, branch: str) -> Pull | None:
         return self.ask(lambda forge, repository: forge.pull_from(repository, branch))

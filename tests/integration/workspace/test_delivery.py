@@ -241,8 +241,9 @@ def test_d7_a_forge_that_is_down_at_the_checkout_is_no_refusal(shop, attempt):
 
 @on_github
 @unforked
-def test_d9_an_apps_token_that_expires_during_the_run_is_renewed(shop, attempt):
+def test_d9_an_apps_token_is_renewed_during_the_run_and_outlasts_being_refused_as_new(shop, attempt):
     github = shop.server
+    github.lagging = True
     app = {
         "appId": f"{github.app_id}\n",
         "installationId": github.installation_id,
@@ -255,6 +256,7 @@ def test_d9_an_apps_token_that_expires_during_the_run_is_renewed(shop, attempt):
 
     assert run.outcome().reason == "Completed"
     assert {tuple(names) for names, _ in github.issued.values()} == {("shop",)}
+    assert {door for _, door in github.refused_as_new} == {"git", "api"}
 
 
 @every_forge
