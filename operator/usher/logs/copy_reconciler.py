@@ -29,6 +29,7 @@ _ALL_BYTES = 2 * 2**20  # that wait in memory, over all runs, before parts get s
 _LEAST_PART_BYTES = 32 * 1024
 _PATIENCE = timedelta(hours=1)  # with a bucket that fails, once the Pod has gone
 _LONGEST_PAUSE = 30
+_LONGEST_REFUSED_PAUSE = 600  # the probe cuts it short when the bucket is back
 _PROBE_SECONDS = 300
 _HAND_OVER_SECONDS = 0.1  # the event that ends a run also starts a launch, which goes first
 _TLS_BUFFER_KIB = 8
@@ -57,6 +58,7 @@ class CopyReconciler:
         self._new: asyncio.Queue[_Copy] = asyncio.Queue()
         self._requests, self._waiting = asyncio.Semaphore(REQUESTS), 0
         self._bucket: Bucket | None = None
+        self._failed_probes, self._doubted = 0, asyncio.Event()
         cache.remarks.set(CONDITION, None)
 
     def is_busy(self, attempt: AttemptOf) -> bool:
@@ -90,24 +92,35 @@ class CopyReconciler:
                 tasks.create_task(self._see_through(await self._new.get()))
 
     async def _probe(self) -> None:
-        """So that a wrong bucket shows before any run needs it."""
-        failures = 0
+        """Shows a wrong bucket before any run needs it, and watches a failing one for all the copies."""
         while True:
-            try:
-                await self._open().probe(f"{formats.VERSION}/_probe")
-                failures, remark = 0, Remark(True, Reason.VALID, f"Logs go to {self._url}.")
-            except BucketError as error:
-                message = f"Logs cannot go to the bucket of the chart's logs.url: {error}."
-                failures, remark = failures + 1, Remark(False, Reason.BUCKET_FAILING, message)
-            self._cache.remarks.set(CONDITION, remark)
-            await asyncio.sleep(_pause(failures) if failures else _PROBE_SECONDS)
+            self._doubted.clear()
+            self._cache.remarks.set(CONDITION, await self._try_the_bucket())
+            await asyncio.sleep(_pause(self._failed_probes, _LONGEST_PAUSE))
+            if not self._failed_probes:
+                await _wait(self._doubted, _PROBE_SECONDS)
+
+    async def _try_the_bucket(self) -> Remark:
+        try:
+            await self._open().probe(f"{formats.VERSION}/_probe")
+        except BucketError as error:
+            self._failed_probes += 1
+            if self._failed_probes == 1:
+                log.warning("Cannot use the bucket for logs", extra={"cause": str(error)})
+            message = f"Logs cannot go to the bucket of the chart's logs.url: {error}."
+            return Remark(False, Reason.BUCKET_FAILING, message)
+        if self._failed_probes:
+            self._failed_probes = 0
+            for copy in self._copies.values():
+                copy.changed.set()
+        return Remark(True, Reason.VALID, f"Logs go to {self._url}.")
 
     def _open(self) -> Bucket:
         self._bucket = self._bucket or Bucket(self._url)
         return self._bucket
 
     async def _see_through(self, copy: _Copy) -> None:
-        failures = 0
+        failures, longest = 0, _LONGEST_PAUSE
         while True:
             copy.changed.clear()
             try:
@@ -116,16 +129,22 @@ class CopyReconciler:
                 failures = 0
             except Exception as error:  # one log must not end the process
                 failures += 1
-                about = {"pod": str(copy.pod.ref), "cause": str(error)}
-                log.warning(
-                    "Cannot copy a log", extra=about, exc_info=not isinstance(error, BucketError | ApiError)
-                )
+                longest = _LONGEST_REFUSED_PAUSE if isinstance(error, BucketError) else _LONGEST_PAUSE
+                if failures == 1:
+                    self._warn(copy, error)
                 if copy.gone_at and times.now() > copy.gone_at + _PATIENCE:
                     break
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(copy.changed.wait(), _pause(failures))
+            await _wait(copy.changed, _pause(failures, longest))
         self._waiting -= len(copy.waiting)
         del self._copies[copy.attempt]
+
+    def _warn(self, copy: _Copy, error: Exception) -> None:
+        if isinstance(error, BucketError):
+            if self._failed_probes:  # the probe has warned, for all the copies
+                return
+            self._doubted.set()
+        about = {"pod": str(copy.pod.ref), "cause": str(error)}
+        log.warning("Cannot copy a log", extra=about, exc_info=not isinstance(error, BucketError | ApiError))
 
     async def reconcile(self, copy: _Copy) -> bool:
         """True once there is no more to do."""
@@ -212,8 +231,13 @@ def _shortfall(copy: _Copy) -> str | None:
     return "Some lines may have been rotated away before they were copied." if copy.position.has_gap else None
 
 
-def _pause(failures: int) -> float:
-    return min(0.5 * 2 ** min(failures, 8), _LONGEST_PAUSE) if failures else 2
+def _pause(failures: int, longest: float) -> float:
+    return min(0.5 * 2 ** min(failures, 11), longest) if failures else 2
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 def _shrink_tls_buffers() -> None:
