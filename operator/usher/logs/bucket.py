@@ -15,10 +15,11 @@ from usher.logs.position import Position
 T = TypeVar("T")
 
 REQUESTS = 4  # at once
-_URL = re.compile(r"(s3|gs|az)://[a-z0-9][-a-z0-9._]*(/[-\w.]+)*/?", re.ASCII)
+_URL = re.compile(r"(s3|gs|az)://([a-z0-9][-a-z0-9._]*)((?:/[-\w.]+)*)/?", re.ASCII)
 _SAFE_WORDS = re.compile(
     r"\b[45]\d\d(?: [A-Z][a-z]+)+|(?<=<Code>)\w+(?=</Code>)"
     r"|(?i:connection refused|connection reset|dns error|timed out|certificate|BadScheme)"
+    r"|incorrectly configured region"
 )
 
 
@@ -28,13 +29,16 @@ class BucketError(Exception):
 
 class Bucket:
     def __init__(self, url: str) -> None:
-        if not _URL.fullmatch(url):
+        if not (place := _URL.fullmatch(url)):
             raise BucketError("its URL must be s3://, gs:// or az://BUCKET/FOLDER, with no credential in it")
         from obstore import store  # a few MiB that most installations never need
 
-        retries: Any = {"max_retries": 1, "retry_timeout": timedelta(seconds=10)}
+        # Not its `from_url`, which before 0.10 loses the first part of a folder in Azure.
+        scheme, name, folder = place.groups()
+        kind: Any = {"s3": store.S3Store, "gs": store.GCSStore, "az": store.AzureStore}[scheme]
+        retries = {"max_retries": 1, "retry_timeout": timedelta(seconds=10)}
         with _masked():
-            self._store = store.from_url(url, retry_config=retries)
+            self._store: store.ObjectStore = kind(name, prefix=folder[1:] or None, retry_config=retries)
         self._threads = ThreadPoolExecutor(REQUESTS, "bucket")
 
     async def probe(self, folder: str) -> None:
