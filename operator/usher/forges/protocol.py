@@ -86,7 +86,10 @@ class FailedCheck(NamedTuple):
 
 @dataclass(frozen=True)
 class Checks:
-    """Only a check's latest run counts. One that was cancelled, skipped or may fail has not failed."""
+    """Only a check's latest run counts. One that was cancelled, skipped or may fail has not failed.
+
+    On GitHub, a workflow that a second event starts on the same commit has checks of its own.
+    """
 
     failed: list[FailedCheck]  # by name
     running: bool  # some are queued or running
