@@ -32,9 +32,8 @@ class Codex(Agent):
             "features.plugins": False,  # it would fetch their catalogue
         } | ({"model": model} if model else {})
         command = ["codex", "exec", "--json", "--skip-git-repo-check"]
-        command.append(
-            "--dangerously-bypass-approvals-and-sandbox"
-        )  # nobody can approve, and the Pod is the sandbox
+        # Nobody can approve, and the Pod is the sandbox.
+        command.append("--dangerously-bypass-approvals-and-sandbox")
         command += [f"--config={name}={json.dumps(value)}" for name, value in config.items()]
         return Launch(command, {"CODEX_API_KEY": key})
 

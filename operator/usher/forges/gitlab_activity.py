@@ -107,9 +107,9 @@ class GitLabActivity(GitLab, activity.Activity):
 
     async def change_requests(self, repository: str, number: int) -> list[Review]:
         notes = [note for note in await self._notes(repository, number, on_pull=True) if note.is_verdict]
-        page = (
-            (await self._http.get(self._pulls_url(repository) / str(number), self._pull)).url if notes else ""
-        )
+        if not notes:
+            return []
+        page = (await self._http.get(self._pulls_url(repository) / str(number), self._pull)).url
         return activity.standing(
             Verdict(
                 Review(note.id, note.by, note.at, "", f"{page}#note_{note.id}"), _VERDICTS[note.remark.body]

@@ -124,10 +124,8 @@ class TailReconciler:
             return False
         finally:
             tail.add(piece)
-        tail.read, tail.complete = (
-            True,
-            tail.complete or bool(stamps.first(piece) or not (piece or tail.lines)),
-        )
+        tail.read = True
+        tail.complete |= bool(stamps.first(piece) or not (piece or tail.lines))
         return True
 
     async def _save(self, attempt: AttemptOf, tail: _Tail) -> None:

@@ -19,11 +19,8 @@ class Credential:
     @classmethod
     def of(cls, secret: Mapping[str, bytes] | None, *, ssh: bool) -> "Credential":
         """None means that the Repository names no Secret."""
-        values = {
-            key: _text(key, secret[key])
-            for key in {TOKEN, USERNAME, *APP, *SSH} & set(secret or ())
-            if secret
-        }
+        known = TOKEN, USERNAME, *APP, *SSH
+        values = {key: _text(key, data) for key, data in (secret or {}).items() if key in known}
         if values.get(TOKEN) == "":
             raise Failure(f"The {TOKEN} is empty.")
         values = {key: value for key, value in values.items() if value}
