@@ -22,9 +22,11 @@ _PASSING = re.compile(
     r"Could not resolve|Failed to connect|Couldn't connect|Connection (refused|reset|closed)|timed out"
     r"|Network is unreachable|No route to host|Empty reply|(Recv|Send) failure|transfer closed|too slow"
     r"|early EOF|unexpected disconnect|hung up unexpectedly|non-properly terminated|not closed cleanly"
-    r"|(returned error:|HTTP) (5\d\d|408|429)|Server error|dial tcp|: EOF",
+    r"|(returned error:|HTTP) (5\d\d|408|429)|Server error|dial tcp|: EOF|GnuTLS recv error"
+    r"|fatal error in commit_refs|internal API unreachable",
     re.IGNORECASE,
 )
+_HOOK_CUT_OFF = re.compile("Internal Server Error|(?i:internal API unreachable)")  # Gitea's, and GitLab's
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Login:
 def may_pass(error: GitError) -> bool:
     """Whether the remote was down, as opposed to refusing."""
     words = str(error)
-    if "hook declined" in words:  # a hook may say anything, and Gitea's says this when it cannot reach Gitea
-        return "Internal Server Error" in words
+    if "hook declined" in words:  # a hook may say anything, so only a forge's own words count
+        return bool(_HOOK_CUT_OFF.search(words))
     return bool(_PASSING.search(words)) and not refused_login(error)
 
 
