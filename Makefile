@@ -68,7 +68,7 @@ soak: tools ## Check the promises under random faults; ARGS=--help lists the opt
 
 bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every benchmark; bench-NAME runs one
 
-bench-delivery: node-tools
+bench-delivery bench-start: node-tools
 
 bench-%: tools
 	python -m bench.$* $(ARGS)

@@ -16,7 +16,7 @@ from tests.rig.process import binary
 
 TURNS, SAMPLES = 5, 20  # of each latency, in each turn
 DRAINS, RESTARTS = 3, 3
-MOST_MEMORY = 192  # MiB
+MOST_MEMORY = 160  # MiB
 KUEUE_CPU = 21.5  # ms per run: see docs/performance.md
 IDLE_SECONDS = 35  # long enough for every watch to be renewed
 
@@ -38,14 +38,14 @@ async def restart(stage):
     return [await stage.restart()]
 
 
-def within_3_times(what, ours, floor, unit="ms"):
+def within(times, what, ours, floor, unit="ms"):
     ours, floor = (statistics.median(each) * {"ms": 1000, "s": 1}[unit] for each in (ours, floor))
     figure = f"{ours:.1f} {unit}, {ours / floor:.2f} times the floor's {floor:.1f} {unit}"
-    report(f"{what}, median", figure, "3 times", ours <= 3 * floor)
+    report(f"{what}, median", figure, f"{times} times", ours <= times * floor)
 
 
 def latency(what, ours, floor):
-    within_3_times(what, ours, floor)
+    within(2.5, what, ours, floor)
     ours, floor = (1000 * statistics.quantiles(each, n=20)[-1] for each in (ours, floor))
     report(f"{what}, 95th percentile", f"{ours:.1f} ms, the floor {floor:.1f} ms")
 
@@ -101,7 +101,7 @@ async def draining(usher, floor, runs):
     cpu = usher.cpu_seconds()
     ours, base = map(statistics.harmonic_mean, await in_turns([usher, floor], DRAINS, drain))
     figure = f"{ours:.0f} runs/s, {ours / base:.0%} of the floor's {base:.0f}"
-    report("Drain", figure, "30%", ours >= 0.3 * base)
+    report("Drain", figure, "40%", ours >= 0.4 * base)
     cpu = 1000 * (usher.cpu_seconds() - cpu) / runs
     report("CPU per run", f"{cpu:.1f} ms", f"Kueue's {KUEUE_CPU} ms", cpu < KUEUE_CPU)
 
@@ -125,7 +125,7 @@ async def main():
         await at_rest(usher)
         await draining(usher, floor, min(backlog // 5, 3000))
         peak_memory("Memory, peak", usher)
-        within_3_times("Restart to launch", *await in_turns([usher, floor], RESTARTS, restart), unit="s")
+        within(3, "Restart to launch", *await in_turns([usher, floor], RESTARTS, restart), unit="s")
         peak_memory("Memory, peak in a restart", usher)
         report(
             "Most runs in a seat",

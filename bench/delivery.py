@@ -1,15 +1,11 @@
 """A small run from submission to pull request, through the chart on real nodes, beside the same by hand."""
 
-import argparse
-import contextlib
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
+from bench._nodes import one_seat
 from bench._report import machine, report
-from tests.e2e.cluster import PATIENCE, USHER_IMAGE, Cluster
-from tests.e2e.sandbox import Sandbox
+from tests.e2e.cluster import PATIENCE, USHER_IMAGE
 from tests.e2e.shop import Shop, agent
 
 ROUNDS = 9
@@ -24,21 +20,6 @@ http.urlopen(http.Request(os.environ['PULLS'], b'title=Work&base=main&head=$USHE
 """
 
 
-@contextlib.contextmanager
-def deployed(named):
-    with tempfile.TemporaryDirectory() as folder:
-        cluster = Cluster(Path(named or f"{folder}/cluster").resolve())
-        if named:
-            yield cluster
-            return
-        try:
-            cluster.do("up")
-            cluster.deploy()
-            yield cluster
-        finally:
-            cluster.do("down")
-
-
 def timed(sandbox, name, script, **spec):
     start = time.monotonic()
     sandbox.submit(name, template=agent(script, {"image": USHER_IMAGE}), **spec)
@@ -47,8 +28,6 @@ def timed(sandbox, name, script, **spec):
 
 
 def measure(sandbox, gitea):
-    sandbox.add_namespace(sandbox.name)
-    sandbox.pool({"TC": 1})
     remote = Shop.create(sandbox, gitea).remote
     addresses = {
         "URL": remote.url.replace("//", f"//me:{gitea.token}@"),
@@ -80,16 +59,10 @@ def measure(sandbox, gitea):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cluster", metavar="DIR", help="one that is up, as the end-to-end tests deploy it")
-    with deployed(parser.parse_args().cluster) as cluster:
+    with one_seat(__doc__) as sandbox:
         machine()
         print(f"Medians of {ROUNDS}, taken in turns")
-        sandbox = Sandbox(cluster, cluster.unused_namespace())
-        try:
-            measure(sandbox, cluster.gitea())
-        finally:
-            sandbox.remove()
+        measure(sandbox, sandbox.cluster.gitea())
 
 
 if __name__ == "__main__":

@@ -6,12 +6,11 @@ import json
 import statistics
 
 from bench._report import machine, report
-from bench._stage import NAMESPACE, Usher, many
+from bench._stage import NAMESPACE, Usher, in_turns, many
 from tests.rig import build
 from tests.rig.api import path_of
 
 ITEMS, ITEM_BYTES = 2000, 200 * 1024
-SHORT_QUEUE = 15_000
 STRANGERS = 20_000
 WIDE_SEATS, WIDE_CAP = 200, 5
 ETCD_LIMIT_KIB = 1536
@@ -66,17 +65,18 @@ async def strangers():
 
 async def wide_pool():
     print(f"{WIDE_SEATS} seats with {WIDE_SEATS * WIDE_CAP:,} runs, and twice as many waiting")
-    async with Usher.up(WIDE_SEATS, WIDE_CAP) as stage:
+    async with Usher.up(WIDE_SEATS, WIDE_CAP) as stage, Usher.up() as narrow:
         sizes = []
 
         async def weigh():
             async for pools in stage.api.batches("SeatPool"):
                 sizes.extend(len(json.dumps(each, separators=(",", ":"))) / 1024 for each in pools)
 
-        weighing = asyncio.create_task(weigh())
-        await stage.fill(3 * stage.slots)
+        for each in stage, narrow:
+            await each.fill(3 * each.slots)
         active = (await stage.api.request("GET", path_of(stage.pool)))["status"]["active"]
-        seconds = await stage.hand_overs(50)
+        seconds = await in_turns([stage, narrow], 5, lambda each: each.hand_overs(10))
+        weighing = asyncio.create_task(weigh())
         rate = await stage.drain(stage.slots)
         weighing.cancel()
         report("Runs at once", f"{active:,}", f"{stage.slots:,}", active == stage.slots)
@@ -85,7 +85,9 @@ async def wide_pool():
         )
         figure = f"{max(sizes):.0f} KiB, {max(sizes) / ETCD_LIMIT_KIB:.0%} of etcd's limit"
         report("The pool at its largest", figure, "20%", max(sizes) <= ETCD_LIMIT_KIB / 5)
-        report("Hand-over, median", f"{1000 * statistics.median(seconds):.0f} ms")
+        wide, usual = (1000 * statistics.median(each) for each in seconds)
+        figure = f"{wide:.0f} ms, {wide / usual:.2f} times {usual:.0f} ms at {len(narrow.seats)} seats"
+        report("Hand-over, median", figure, "1.5 times", wide <= 1.5 * usual)
         report("Drain", f"{rate:.0f} runs/s")
         report("Memory, peak", f"{stage.memory(peak=True):.0f} MiB")
 
@@ -107,31 +109,11 @@ async def churn(runs):
         report("By quarter", ", ".join(f"{each:.1f}" for each in memory) + " MiB")
 
 
-async def long_queue(items):
-    print(f"{items:,} waiting items, against {SHORT_QUEUE:,}")
-    seen, most = [], items / SHORT_QUEUE
-    async with Usher.up() as stage:
-        for more in SHORT_QUEUE, items - SHORT_QUEUE:
-            await stage.fill(more)
-            memory, hand_over = stage.memory(peak=True), statistics.median(await stage.hand_overs(50))
-            restart = await stage.restart()
-            await stage.settle()
-            seen.append((memory, stage.memory(peak=True), restart, 1000 * hand_over))
-    names = "Memory, peak (MiB)", "Memory, peak in a restart (MiB)", "Restart to launch (s)", "Hand-over (ms)"
-    for what, before, after in zip(names, *seen, strict=True):
-        figure = f"{after:.1f}, {after / before:.2f} times {before:.1f}"
-        report(what, figure, f"{most:.1f} times", after <= most * before)
-
-
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=8000, help="how many come and go")
-    parser.add_argument("--long-queue", type=int, metavar="ITEMS", help="measure only a queue of this length")
     options = parser.parse_args()
     machine()
-    if options.long_queue:
-        await long_queue(options.long_queue)
-        return
     await large_items()
     await strangers()
     await wide_pool()

@@ -97,7 +97,7 @@ class Client:
         yield page
 
     async def _page(self, path: str, query: dict[str, str], limit: int) -> tuple[Json, int]:
-        """Also the next one's limit. Each page costs the API server a walk over all the rest, so they grow."""
+        """And the next one's limit, which grows: each page costs the API server a walk over the rest."""
         most = _PAGE_BYTES if limit > 1 else None
         try:
             payload = await self.fetch(
