@@ -52,7 +52,7 @@ class RunLogs:
         async def read(pod: Pod) -> None:
             async with slots:
                 with contextlib.suppress(Unreadable):
-                    await self._reader.read(pod, self, to_end=True)
+                    await self._reader.read(pod, self)
 
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_READING_SECONDS):

@@ -32,7 +32,7 @@ class Reading(NamedTuple):
     began: datetime
     after: str  # the cursor that it was asked from
     excerpt: Excerpt
-    end: Excerpt | None  # the last lines, if the excerpt falls short of them and they are wanted
+    end: Excerpt | None  # the last lines, if the excerpt falls short of them
 
 
 class Follower(Protocol):
@@ -54,9 +54,7 @@ class RegularFollower(Follower, Protocol):
 class ReportReader:
     def __init__(self, pods: Mirror[Pod], interval: timedelta) -> None:
         self.work = WorkQueue("reports", self.reconcile, workers=8)
-        self.regular: list[
-            RegularFollower
-        ] = []  # are read for in each interval, and once more at a run's end
+        self.regular: list[RegularFollower] = []  # served in each interval, and at a run's end
         self.occasional: list[Follower] = []  # call `read` when they need it
         self.on_finished: Callable[[Pod], None] = lambda pod: None
         self.on_read: Callable[[Pod, Reading], None] = lambda pod, reading: None
@@ -93,7 +91,8 @@ class ReportReader:
         served: list[Follower] = []
         try:
             for follower in sorted(self.regular, key=lambda each: each.cursor(pod) or ""):
-                served += [] if follower in served else await self.read(pod, follower, to_end=True)
+                if follower not in served:
+                    served += await self.read(pod, follower)
         except Unreadable as error:
             log.warning("Cannot read a log", extra={"pod": str(ref), "cause": str(error)})
             self._spend(pod, 1)
@@ -115,12 +114,12 @@ class ReportReader:
             self._ended_at.pop(pod.uid, None)
             self.on_finished(pod)
 
-    async def read(self, pod: Pod, asker: Follower, *, to_end: bool) -> list[Follower]:
+    async def read(self, pod: Pod, asker: Follower) -> list[Follower]:
         """Read on from the asker's cursor. Returns those who took the reading."""
         async with self._turns.setdefault(pod.uid, asyncio.Lock()):
             if (after := asker.cursor(pod)) is None:
                 return []
-            reading, served = await self._fetch(pod, after, to_end), [asker]
+            reading, served = await self._fetch(pod, after), [asker]
             self.on_read(pod, reading)
             await asker.take(pod, reading)
             for other in (*self.regular, *self.occasional):
@@ -130,11 +129,11 @@ class ReportReader:
                         served.append(other)
             return served
 
-    async def _fetch(self, pod: Pod, after: str, to_end: bool) -> Reading:
+    async def _fetch(self, pod: Pod, after: str) -> Reading:
         began, client = times.now(), self._pods.client
         try:
             excerpt = await logs.since(client, pod, after)
-            end = await logs.end(client, pod) if excerpt.cut and to_end else None
+            end = await logs.end(client, pod) if excerpt.cut else None
         except ApiError as error:
             raise Unreadable(str(error)) from error
         return Reading(began, after, excerpt, end)

@@ -84,7 +84,7 @@ async def test_a_reading_that_is_cut_short_serves_only_its_asker(cluster):
 async def test_one_followers_failure_is_not_anothers(cluster):
     cluster.reader.regular.append(Follower(fails=True))
     asker = Follower()
-    assert await cluster.reader.read(cluster.pod, asker, to_end=True) == [asker]
+    assert await cluster.reader.read(cluster.pod, asker) == [asker]
 
 
 async def test_a_patrol_asks_for_a_log_only_if_nobody_has_since_the_last_one(cluster):
