@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from usher.api import labels, times
 from usher.api.resources import JOBS, PODS, Json, Ref
-from usher.loops import health, progress, results, timing
+from usher.loops import health, progress, timing
 from usher.loops.cron import Schedule
 from usher.loops.progress import Progress, Unfinished
 from usher.loops.records import CronJob, Loop
@@ -53,8 +53,8 @@ class JobReader:
             if any(each["uid"] == cron_job.uid for each in raw["metadata"].get("ownerReferences", ()))
         ]
         jobs.sort(key=lambda each: each["metadata"]["creationTimestamp"])
-        ended = [each for each in jobs if results.of_job(each)]
-        going = [each for each in jobs if not results.of_job(each)][-_MOST_FOLLOWED:]
+        ended = [each for each in jobs if progress.job_result(each)]
+        going = [each for each in jobs if not progress.job_result(each)][-_MOST_FOLLOWED:]
         pods = await self._pods(cron_job.ref.namespace, going) if going else []
         uids = [each["metadata"]["uid"] for each in going] + [each.uid for each in pods]
         warnings = {uid: cause for uid in uids if (cause := self._warning(uid))}

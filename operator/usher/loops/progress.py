@@ -9,7 +9,6 @@ from usher.api.item import Phase
 from usher.api.loop import Result
 from usher.api.reasons import NEEDS_A_PERSON, Reason
 from usher.api.resources import Json
-from usher.loops import results
 from usher.state.builtin import Cause, Pod
 from usher.state.records import Item
 
@@ -41,10 +40,17 @@ def of_items(items: Collection[Item]) -> Progress:
     going = (each for each in items if not (each.finished or each.cancel))
     return Progress(
         [each.started_at for each in items if each.started_at],
-        list(results.of_items(items)),
+        list(filter(None, map(_item_result, items))),
         sorted(map(_unfinished_item, going)),
         [each.started_at for each in items if each.started_at and each.phase == Phase.CANCELLED],
     )
+
+
+def _item_result(item: Item) -> Result | None:
+    if item.finished_at is None or item.phase == Phase.CANCELLED:
+        return None
+    succeeded = item.phase == Phase.SUCCEEDED
+    return Result(name=item.ref.name, time=item.finished_at, succeeded=succeeded, reason=item.reason)
 
 
 def _unfinished_item(item: Item) -> Unfinished:
@@ -61,11 +67,22 @@ def of_jobs(jobs: Collection[Json], pods: Collection[Pod], warnings: Mapping[str
         own = [each for each in pods if each.job_uid == job["metadata"]["uid"]]
         if start := _start(job, own):
             starts.append(start)
-        if result := results.of_job(job):
+        if result := job_result(job):
             ended.append(result)
         else:
             unfinished.append(_unfinished_job(job, own, warnings, started=start is not None))
     return Progress(starts, ended, sorted(unfinished))
+
+
+def job_result(job: Json) -> Result | None:
+    for each in job.get("status", {}).get("conditions") or ():
+        if each["type"] in ("Complete", "Failed") and each["status"] == "True":
+            succeeded = each["type"] == "Complete"
+            # The CronJob dates its last success by the same field.
+            time = job["status"].get("completionTime") or each["lastTransitionTime"]
+            name = job["metadata"]["name"]
+            return Result(name=name, time=time, succeeded=succeeded, reason=each.get("reason"))
+    return None
 
 
 def _start(job: Json, pods: Collection[Pod]) -> datetime | None:

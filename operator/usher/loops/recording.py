@@ -1,12 +1,14 @@
 """Takes the starts and the ends of a Loop's runs into its status. Pure."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from usher.api import text, times
 from usher.api.loop import LoopStatus, Result
-from usher.loops import results
 from usher.loops.progress import Progress
 from usher.loops.records import CronJob
+
+RECENT = 10
 
 
 def runs(
@@ -15,14 +17,14 @@ def runs(
     """Also returns the results that are new."""
     # A ping is dated by its sender's clock.
     pings = [each.but(time=min(each.time, now)) for each in old.pings]
-    pruned = list(results.of_cron_job(cron_job, seen.results, old.last_success)) if cron_job else []
+    pruned = _pruned_success(old, seen, cron_job) if cron_job else []
     starts = [*seen.starts, *(min(each, now) for each in old.start_pings)]
     starts += [each.time for each in (*pruned, *pings)] + _new_fire(old, seen, cron_job)
     # What a node's clock has dated far ahead must wait, or the status would be repaired without end.
     starts = [each for each in starts if not times.ahead(each, now)]
     ends = [each for each in (*seen.results, *pruned, *pings) if not times.ahead(each.time, now)]
-    new = results.unseen(ends, old.recent)
-    recent = results.latest([*old.recent, *new])
+    new = _unseen(ends, old.recent)
+    recent = sorted([*old.recent, *new], key=_order)[-RECENT:]
     begun = filter(None, (old.unfinished_since, *starts))
     status = old.but(
         pings=[],
@@ -33,6 +35,26 @@ def runs(
         unfinished_since=times.earliest(*(each for each in begun if not recent or each > recent[-1].time)),
     )
     return status, new
+
+
+def _pruned_success(old: LoopStatus, seen: Progress, cron_job: CronJob) -> list[Result]:
+    """A CronJob that keeps no successful Jobs still dates its last success, which must clear Failing."""
+    known = times.latest(old.last_success, *(each.time for each in seen.results if each.succeeded))
+    if (time := cron_job.last_success) and (known is None or time > known):
+        return [Result(name=f"{cron_job.ref.name}@{times.format_time(time)}", time=time, succeeded=True)]
+    return []
+
+
+def _unseen(found: Sequence[Result], recent: Sequence[Result]) -> list[Result]:
+    """Seeing a result again, or no longer, changes nothing. A Job made by hand may reuse a name."""
+    known = set(map(_order, recent))
+    floor = _order(recent[0]) if len(recent) == RECENT else None
+    return [each for each in found if _order(each) not in known and not (floor and _order(each) < floor)]
+
+
+def _order(result: Result) -> tuple[datetime, str, bool]:
+    """Times are whole seconds, and a failed Job can be made again and succeed within one."""
+    return result.time, result.name, result.succeeded
 
 
 def _new_fire(old: LoopStatus, seen: Progress, cron_job: CronJob | None) -> list[datetime]:
