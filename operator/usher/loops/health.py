@@ -10,7 +10,7 @@ from usher.api import times
 from usher.api.loop import LoopState, Neighbor, Presence, Result
 from usher.api.reasons import Reason
 from usher.api.times import format_duration, format_time
-from usher.loops.cron import Schedule
+from usher.loops.timing import Timing
 
 FAILURES = 3
 TROUBLE = (LoopState.LATE, LoopState.FAILING, LoopState.UNREGISTERED)
@@ -26,11 +26,9 @@ class Judgement(NamedTuple):
 @dataclass(frozen=True)
 class Case:
     since: datetime  # nothing that was due before this is held against it
+    timing: Timing
     off: str | None = None
-    unregistered: tuple[Reason, str] | None = None
     shadow: bool = False
-    schedule: Schedule | None = None
-    every: timedelta | None = None
     grace: timedelta | None = None
     last_run: datetime | None = None
     recent: Sequence[Result] = ()
@@ -46,8 +44,8 @@ def check(case: Case, now: datetime) -> Judgement:
     """The first that applies."""
     if case.off:
         return Judgement(LoopState.OFF, Reason.SUSPENDED, case.off)
-    if case.unregistered:
-        return Judgement(LoopState.UNREGISTERED, *case.unregistered)
+    if case.timing.fault:
+        return Judgement(LoopState.UNREGISTERED, *case.timing.fault)
     last = case.recent[-FAILURES:]
     if len(last) == FAILURES and not any(each.succeeded for each in last):
         latest = f"{last[-1].name}: {last[-1].reason}" if last[-1].reason else last[-1].name
@@ -59,14 +57,13 @@ def check(case: Case, now: datetime) -> Judgement:
     missed_at = times.earliest(*due[1:], due[0] + case.grace if due and case.grace else None)
     if missed_at and now >= missed_at:
         ran = f"It last ran at {format_time(case.last_run)}" if case.last_run else "It has never run"
-        every = f" (every {format_duration(case.every)})" if case.every else ""
+        every = f" (every {format_duration(case.timing.every)})" if case.timing.every else ""
         message = _join(f"{ran}, and was due at {format_time(due[0])}{every}.", case.obstacle, case.stuck)
         return Judgement(LoopState.LATE, Reason.RUNS_MISSED, message)
     overrun_at = _overrun_at(case)
     if case.unfinished_since and overrun_at and now >= overrun_at:
-        began = (
-            f"A run started at {format_time(case.unfinished_since)}, and none has succeeded or failed since."
-        )
+        at = format_time(case.unfinished_since)
+        began = f"A run started at {at}, and none has succeeded or failed since."
         message = _join(began, case.obstacle, case.why_unfinished or case.stuck)
         return Judgement(LoopState.LATE, Reason.RUN_UNFINISHED, message)
     late_at = times.earliest(missed_at, overrun_at)
@@ -87,10 +84,10 @@ def healthy(state: LoopState) -> bool | None:
 def _due_after(case: Case, moment: datetime | None) -> list[datetime]:
     """The next two runs."""
     start = max(case.since, moment or case.since)
-    if case.schedule:
-        return list(itertools.islice(case.schedule.after(start), 2))
-    if case.every:
-        return [start + case.every, start + 2 * case.every + timedelta(microseconds=1)]  # "older than twice"
+    if schedule := case.timing.schedule:
+        return list(itertools.islice(schedule.after(start), 2))
+    if every := case.timing.every:
+        return [start + every, start + 2 * every + timedelta(microseconds=1)]  # "older than twice"
     return []
 
 
@@ -114,7 +111,6 @@ def presence(
 ) -> tuple[Presence, datetime | None]:
     if heartbeat is None or heartbeat > now:
         return Presence.UNKNOWN, heartbeat
-    absent_at = heartbeat + min(
-        neighbor.heartbeat.every * neighbor.heartbeat.missed_ticks, timedelta(days=36500)
-    )
+    silence = neighbor.heartbeat.every * neighbor.heartbeat.missed_ticks
+    absent_at = heartbeat + min(silence, timedelta(days=36500))
     return (Presence.ABSENT, None) if now >= absent_at else (Presence.PRESENT, absent_at)

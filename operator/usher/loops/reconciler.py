@@ -74,7 +74,6 @@ class LoopReconciler:
                 return None
             fire = None  # not dealt with until its item exists
         around = Surroundings(
-            timing.of(loop, cron_job),
             pool=self._cache.pool(loop.pool),
             progress=jobs or progress.of_items(self.fires.items(loop)),
             fire=fire,

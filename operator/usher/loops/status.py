@@ -1,6 +1,6 @@
 """A Loop's next status, and the requests that it calls for. Pure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -17,7 +17,6 @@ from usher.loops.firing import Fate, Fire
 from usher.loops.health import Case
 from usher.loops.progress import Progress
 from usher.loops.records import CronJob, Loop
-from usher.loops.timing import Timing
 from usher.state.records import Pool
 
 _REPLACED = "concurrencyPolicy: Replace cuts off each run that is still going at the next fire."
@@ -27,7 +26,6 @@ _VALID = Reason.VALID, "The spec is valid."
 
 @dataclass(frozen=True)
 class Surroundings:
-    timing: Timing
     pool: Pool | None = None
     progress: Progress = field(default_factory=Progress)  # of its items, or its CronJob's Jobs
     fire: Fire | None = None
@@ -43,8 +41,9 @@ class Review:
         self._asks: list[Ask] = []
         self.wake_at: datetime | None = None
         self._loop, self._around, self._now = loop, around, now
+        self._timing = timing.of(loop, around.cron_job)
         self._own()
-        self._heal(self._runs())
+        self._runs()
         self._fires()
         self._state()
         self._neighbors()
@@ -56,11 +55,8 @@ class Review:
         self.status = self.status.but(**changes)
 
     def _condition(self, type_: str, holds: bool | None, reason: str, message: str) -> None:
-        self._set(
-            conditions=with_condition(
-                self.status.conditions, type_, holds, reason, text.clip(message), self._now
-            )
-        )
+        old = self.status.conditions
+        self._set(conditions=with_condition(old, type_, holds, reason, text.clip(message), self._now))
 
     def _wake(self, moment: datetime | None) -> None:
         self.wake_at = times.earliest(self.wake_at, moment)
@@ -77,7 +73,7 @@ class Review:
 
     def _fires(self) -> None:
         loop, fire, cron_job, now = self._loop, self._around.fire, self._around.cron_job, self._now
-        schedule = self._around.timing.schedule
+        schedule = self._timing.schedule
         if fire and schedule:
             passed_over = schedule.count(firing.dealt_with_until(loop), fire.time) - fire.unrecorded
             missed = max(0, passed_over) + (fire.fate is Fate.MISS)
@@ -87,37 +83,31 @@ class Review:
             self._set(fires_since=next(schedule.up_to(now), None) if schedule else None)
             if not (cron_job.last_fire and times.ahead(cron_job.last_fire, now)):
                 self._set(last_fire=cron_job.last_fire)
-        elif loop.spec.item and firing.starts_afresh(loop, self._around.timing):
+        elif loop.spec.item and firing.starts_afresh(loop, self._timing):
             self._set(fires_since=now)
         on = not loop.off and not (cron_job and cron_job.suspended)
         self._set(next_fire=next(schedule.after(now), None) if schedule and on else None)
         self._wake(self.status.next_fire)
 
-    def _runs(self) -> list[Result]:
-        """Returns the results that are new."""
+    def _runs(self) -> None:
         old, around = self.status, self._around
         self.status, new = recording.runs(old, around.progress, around.cron_job, self._now)
         marks = (mark for each in new for mark in self._marks(each))
+        heal_since, wanted = heal.review(self._loop, new)
         self._set(
             obstacle=recording.obstacle(old, self.status.last_run, around.progress, around.refusal),
             activity=tallies.added(old.activity, marks, self._now),
+            heal_since=heal_since,
         )
-        return new
-
-    def _heal(self, new: Sequence[Result]) -> None:
-        since, wanted = heal.review(self._loop, new)
-        self._set(heal_since=since)
         self._asks += wanted
 
-    def _marks(self, result: Result) -> list[Mark]:
+    def _marks(self, result: Result) -> Iterator[Mark]:
         item, pool = self._loop.spec.item, self._around.pool
-        marks = [Mark("event", "", result.time)]
+        yield Mark("event", "", result.time)
         if item:
-            marks.append(
-                Mark("delegation", f"seat:{pool.spelling(item.seat) if pool else item.seat}", result.time)
-            )
-            marks += [Mark("card", f"card:{item.card}", result.time)] if item.card else []
-        return marks
+            yield Mark("delegation", f"seat:{pool.spelling(item.seat) if pool else item.seat}", result.time)
+        if item and item.card:
+            yield Mark("card", f"card:{item.card}", result.time)
 
     def _state(self) -> None:
         loop, around, old = self._loop, self._around, self._loop.status
@@ -125,17 +115,15 @@ class Review:
         off = off or ("Its CronJob is suspended." if around.cron_job and around.cron_job.suspended else None)
         shadow = loop.spec.mode == Mode.SHADOW and loop.spec.item is not None
         was_idle = old.state in (LoopState.OFF, LoopState.UNREGISTERED) or old.reason == Reason.SHADOW
-        resumed = was_idle and not (off or around.timing.fault or shadow)
-        afresh = resumed or (old.state and timing.changed(loop, around.timing))
+        resumed = was_idle and not (off or self._timing.fault or shadow)
+        afresh = resumed or (old.state and timing.changed(loop, self._timing))
         since = self._now if afresh else old.judged_since or loop.created
         pinged = not (loop.spec.item or loop.spec.cron_job_ref)
         case = Case(
             since,
+            self._timing,
             off,
-            around.timing.fault,
             shadow,
-            around.timing.schedule,
-            around.timing.every,
             loop.spec.grace,
             self.status.last_run,
             self.status.recent,
@@ -151,10 +139,10 @@ class Review:
             state=state,
             reason=reason,
             message=text.clip(message),
-            schedule=around.timing.words,
+            schedule=self._timing.words,
             judged_since=since,
         )
-        self._condition("Ready", not around.timing.fault, *around.timing.fault or _VALID)
+        self._condition("Ready", not self._timing.fault, *self._timing.fault or _VALID)
         self._condition("Healthy", health.healthy(state), reason, message)
         self._wake(until)
         if state == LoopState.FAILING or (state == LoopState.LATE and not around.frozen):
@@ -194,7 +182,7 @@ class Review:
         self._set(neighbors=states)
 
     def _windows(self) -> None:
-        openings = windows.review(self._loop, self._around.timing, self._now)
+        openings = windows.review(self._loop, self._timing, self._now)
         self._set(windows=openings.in_force, last_window=openings.last)
         self._wake(openings.next)
         self._asks += openings.asks

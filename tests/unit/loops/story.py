@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from tests.unit.world import item, pool, raw
-from usher.loops import asks, firing, progress, records, timing
+from usher.loops import asks, firing, progress, records
 from usher.loops.firing import Fate
 from usher.loops.status import Review, Surroundings
 
@@ -40,8 +40,7 @@ class Story:
         if fire and fire.fate is Fate.QUEUE:
             self.queued.append(fire.time)
         seen = progress.of_jobs(jobs, pods, warnings or {}) if jobs else progress.of_items(items)
-        pace = timing.of(loop, around.get("cron_job"))
-        outcome = Review(loop, Surroundings(pace, pool(OP=1, TC=1).pool, seen, fire, **around), now)
+        outcome = Review(loop, Surroundings(pool(OP=1, TC=1).pool, seen, fire, **around), now)
         self.status, self.wake_at = outcome.status.but(unfiled=[]).dump(), outcome.wake_at
         self.requests |= dict(asks.notice(loop, each) for each in outcome.status.unfiled)
         return outcome.status
