@@ -45,9 +45,8 @@ class Schedule:
     def up_to(self, moment: datetime) -> Iterator[datetime]:
         """The fires at or before `moment`, the latest first."""
         last = moment + timedelta(microseconds=1)
-        shifting = (moment - _FOLD).astimezone(self.zone).utcoffset() != moment.astimezone(
-            self.zone
-        ).utcoffset()
+        earlier, current = (each.astimezone(self.zone).utcoffset() for each in (moment - _FOLD, moment))
+        shifting = earlier != current
         for fire in self._walk(moment + (_FOLD if shifting else timedelta(seconds=1)), reverse=True):
             if fire < last:
                 yield (last := fire)

@@ -11,7 +11,6 @@ from usher.kube.client import ApiError, Conflict
 from usher.kube.mirror import Mirror
 from usher.kube.work import WorkQueue
 from usher.loops import firing, history, timing
-from usher.loops.cron import Schedule
 from usher.loops.firing import Fate, Fire
 from usher.loops.records import Loop
 from usher.state.cache import Cache
@@ -43,7 +42,7 @@ class FireReconciler:
                 raise
         if self.refusals.pop(ref, None) or fire:
             self._wake(ref)
-        schedule = _schedule(loop) if loop else None
+        schedule = timing.of(loop, None).schedule if loop and loop.spec.item and not loop.off else None
         return next(schedule.after(now), None) if schedule else None
 
     async def _queue(self, loop: Loop, fire: Fire) -> None:
@@ -59,7 +58,3 @@ class FireReconciler:
             await items.refresh(ref)
             if not any(each.ref == ref for each in self.items(loop)):
                 raise
-
-
-def _schedule(loop: Loop) -> Schedule | None:
-    return timing.of(loop, None).schedule if loop.spec.item and not loop.off else None

@@ -105,13 +105,8 @@ class LoopReconciler:
         if status != loop.status:
             await self._loops.put_status(loop, status.dump())
             if status.state != loop.status.state:
-                self._events.post(
-                    LOOPS,
-                    loop,
-                    str(status.state),
-                    status.message or "",
-                    warning=status.state in health.TROUBLE,
-                )
+                trouble = status.state in health.TROUBLE
+                self._events.post(LOOPS, loop, str(status.state), status.message or "", warning=trouble)
             return  # the write wakes the Loop again, and items go only once their results are stored
         unread = {pod.charge.item for pod in self._reports.pods[loop.ref] if not self._reader.has_read(pod)}
         for item in history.surplus(self.fires.items(loop)):

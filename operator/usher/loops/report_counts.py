@@ -39,9 +39,8 @@ class Findings:
         if excerpt.cut and not ended and start and self.after[:19] == start[:19]:
             # A log can be asked for only from a whole second, and this one holds more than a reading.
             # An ended run's tail is read next, and its last words may lie in this very second.
-            self.after = (
-                f"{times.format_time(datetime.fromisoformat(start) + timedelta(seconds=1))[:19]}.{0:09}Z"
-            )
+            next_second = times.format_time(datetime.fromisoformat(start) + timedelta(seconds=1))
+            self.after = next_second.replace("Z", ".000000000Z")
 
 
 def folded(
@@ -50,6 +49,7 @@ def folded(
     """`pods` are those whose logs can still be read, and so need their cursors."""
     reports, counts = [(min(time, now), report) for time, report in found.reports], status.reports
     cursors = [each for each in status.cursors if each.pod_uid in pods and each.pod_uid != pod_uid]
+    marks = (mark for each in reports for mark in _marks(*each, pool))
     failed_ticks = (time for time, report in reports if report.event == "tick" and report.failed)
     return status.but(
         cursors=[*cursors, Cursor(pod_uid=pod_uid, after=found.after)],
@@ -60,9 +60,7 @@ def folded(
         ),
         last_report=times.latest(status.last_report, *(time for time, _ in reports)),
         failed_tick=times.latest(status.failed_tick, *failed_ticks),
-        activity=tallies.added(
-            status.activity, (mark for each in reports for mark in _marks(*each, pool)), now
-        ),
+        activity=tallies.added(status.activity, marks, now),
     )
 
 
