@@ -22,17 +22,14 @@ class Cards:
 
     def __init__(self, cache: Cache, logs: RunLogs, parents: Parents) -> None:
         self._cache, self._logs, self._parents = cache, logs, parents
-        # By attempt. One with no cause leaves only its time.
-        self._failures: dict[tuple[str, int], Failure | datetime] = {}
+        self._failures: dict[tuple[str, int], Failure] = {}  # by attempt, also those with no cause
 
     def pod_of(self, item: Item) -> Pod | None:
         """Its Pod, if its main container runs and nothing is stopping it."""
         if item.phase != Phase.RUNNING or (status := item.status).ending:
             return None
-        return next(
-            (pod for pod in self._cache.workloads.pods_of[status.job_uid or ""] if pod.live and not pod.exit),
-            None,
-        )
+        pods = self._cache.workloads.pods_of[status.job_uid or ""]
+        return next((pod for pod in pods if pod.live and not pod.exit), None)
 
     async def running(self, pool: Pool, items: Sequence[Item]) -> list[Card]:
         runs = [(item, pod) for item in items if (pod := self.pod_of(item))]
@@ -55,7 +52,7 @@ class Cards:
         )
 
     async def failed(self, items: Sequence[Item], now: datetime) -> list[Failure]:
-        self._failures = {key: each for key, each in self._failures.items() if now - _time(each) < HOUR}
+        self._failures = {key: each for key, each in self._failures.items() if now - each.time < HOUR}
         unread = [
             (item, time)
             for item in items
@@ -66,15 +63,10 @@ class Cards:
         for item, time in unread[:_MOST_FAILURES_READ]:
             # The cache keeps no results.
             raw = await self._cache.client.get(ITEMS, item.ref) or {}
-            cause = causes.of_failure(
-                item.ref.name, item.loop, ItemStatus.model_validate(raw.get("status", {}))
-            )
-            self._failures[item.uid, item.attempt] = Failure(item.ref, cause, time) if cause else time
-        return [each for each in self._failures.values() if isinstance(each, Failure)]
-
-
-def _time(each: Failure | datetime) -> datetime:
-    return each.time if isinstance(each, Failure) else each
+            status = ItemStatus.model_validate(raw.get("status", {}))
+            cause = causes.of_failure(item.ref.name, item.loop, status)
+            self._failures[item.uid, item.attempt] = Failure(item.ref, cause or "", time)
+        return [each for each in self._failures.values() if each.cause]
 
 
 def _failed_at(item: Item) -> datetime | None:

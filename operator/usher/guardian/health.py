@@ -41,12 +41,11 @@ class Diagnosis(NamedTuple):
 def sharers(cards: Iterable[Card], failures: Iterable[Failure]) -> dict[str, set[Ref]]:
     """The items that have each cause. An item's own retries do not add up to an infection."""
     found = defaultdict[str, set[Ref]](set)
-    for item, cause in (
-        *((each.item, each.trail.cause) for each in cards),
-        *((each.item, each.cause) for each in failures),
-    ):
-        if cause:
-            found[cause].add(item)
+    for card in cards:
+        if card.trail.cause:
+            found[card.trail.cause].add(card.item)
+    for failure in failures:
+        found[failure.cause].add(failure.item)
     return found
 
 

@@ -58,15 +58,12 @@ class HealthReconciler:
                     self._events.post(POOLS, pool, "PatrolFailed", str(error), warning=True)
 
     async def reconcile(self, pool: Pool) -> None:
-        items = {
-            each.ref: each
-            for each in self._cache.items.values()
-            if each.attempt and each.lane.pool == pool.name
-        }
+        items = [each for each in self._cache.items.values() if each.attempt and each.lane.pool == pool.name]
+        attempts = {each.ref: (each.uid, each.attempt) for each in items}
         gatherer, rules = self._cards[pool.name], pool.spec.guardian
-        failures = await gatherer.failed(list(items.values()), times.now())
+        failures = await gatherer.failed(items, times.now())
         now = times.now()  # a slow reading must not look like a quiet run
-        cards = await gatherer.running(pool, list(items.values()))
+        cards = await gatherer.running(pool, items)
         diagnoses = health.classify(cards, failures, rules.stall_after, now, times.now())
         self._classes[pool.name] = Counter(each.health for each in diagnoses)
 
@@ -77,9 +74,8 @@ class HealthReconciler:
         doomed = {each.card.item for each in evictable[: rules.max_evictions]}
         self._sink.spared.labels(pool.name).inc(len(evictable) - len(doomed))
         for each in diagnoses:
-            old = items[each.card.item]
             with contextlib.suppress(Conflict, NotFound):  # it has moved on, and the next patrol will see
-                await self._mark(pool, each, (old.uid, old.attempt), evict=each.card.item in doomed)
+                await self._mark(pool, each, attempts[each.card.item], evict=each.card.item in doomed)
         await self._proposals.reconcile(pool, proposals.groups(diagnoses, failures))
 
     async def _mark(self, pool: Pool, found: Diagnosis, attempt: tuple[str, int], *, evict: bool) -> None:

@@ -57,16 +57,13 @@ def groups(diagnoses: Sequence[Diagnosis], failures: Sequence[Failure]) -> list[
     for failure in failures:
         if len(shared[failure.cause]) >= health.SHARED_BY:
             infected[f"cause {failure.cause}"].add(failure.item)
-    found_by_kind: tuple[tuple[Kind, Mapping[str, set[Ref]]], ...] = (
-        ("Cleanup", infected),
-        ("Diagnose", stalled),
-    )
-    return [
-        Proposal(group, kind, sorted(runs)[:MOST_RUNS], max(0, len(runs) - MOST_RUNS))
-        for kind, found_runs in found_by_kind
-        for group, runs in sorted(found_runs.items())
-        if kind == "Cleanup" or group not in infected
-    ]
+    cleanups = [_proposal(group, "Cleanup", infected[group]) for group in sorted(infected)]
+    only_stalled = sorted(stalled.keys() - infected.keys())
+    return cleanups + [_proposal(group, "Diagnose", stalled[group]) for group in only_stalled]
+
+
+def _proposal(group: str, kind: Kind, runs: set[Ref]) -> Proposal:
+    return Proposal(group, kind, sorted(runs)[:MOST_RUNS], max(0, len(runs) - MOST_RUNS))
 
 
 def propose(candidates: Iterable[Proposal], memory: Mapping[str, Memo], live: bool, now: datetime) -> Batch:
