@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from usher.state.builtin import AttemptOf, Job
-from usher.state.cache import Cache
+from usher.state.builtin import Job
 from usher.state.records import Item
 
 _FOR_ITS_LOG = timedelta(hours=1)  # the longest that a Job outstays its TTL
@@ -26,20 +25,6 @@ class Case:
     recorded: bool  # the pool has admitted this very Job
     preparing: bool  # the pool may be about to
     log_needed: bool = False  # its Pod has the only copy of a log that is to be kept
-
-
-def case(cache: Cache, job: Job, attempt: AttemptOf) -> Case:
-    item, pool = cache.items.get(attempt.item), cache.pool(job.charge.pool)
-    launch = pool.launches.get(attempt.item_uid) if pool else None
-    return Case(
-        job,
-        attempt.number,
-        item if item and item.uid == attempt.item_uid else None,
-        recorded=bool(launch and launch.job_uid == job.uid),
-        # Until our epoch is raised, an earlier leader's admission may still land.
-        preparing=cache.launches.preparing(job.charge.pool, attempt.item_uid)
-        or bool(pool and pool.status.leader != cache.identity),
-    )
 
 
 def decide(case: Case, now: datetime, ttl: timedelta) -> Action | datetime | None:

@@ -1,7 +1,6 @@
 """Releases, stops and deletes Usher's Jobs, as `job_lifecycle` decides."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 from usher.api import times
@@ -10,7 +9,7 @@ from usher.api.resources import JOBS, PODS, Json, Ref
 from usher.kube.client import ApiError
 from usher.kube.work import WorkQueue
 from usher.runs import job_lifecycle
-from usher.runs.job_lifecycle import Action
+from usher.runs.job_lifecycle import Action, Case
 from usher.state import launches
 from usher.state.builtin import AttemptOf, Job, Pod
 from usher.state.cache import Cache
@@ -42,17 +41,13 @@ class JobReconciler:
             self._cache.launches.set_unreleased(ref, None)
         if job is None or job.attempt is None:
             return None
-        case = replace(
-            job_lifecycle.case(self._cache, job, job.attempt), log_needed=self.log_is_needed(job.attempt)
-        )
+        case = self._case(job, job.attempt)
         action = job_lifecycle.decide(case, times.now(), self._job_ttl)
         if case.item is None or action is Action.WITHDRAW:
             # The Job's watch may be ahead of the item's and the pool's.
             await self._cache.items.refresh(job.attempt.item)
             await self._cache.pools.refresh(Ref("", job.charge.pool))
-            action = job_lifecycle.decide(
-                job_lifecycle.case(self._cache, job, job.attempt), times.now(), self._job_ttl
-            )
+            action = job_lifecycle.decide(self._case(job, job.attempt), times.now(), self._job_ttl)
         match action:
             case Action.RELEASE:
                 await self._release(job)
@@ -65,6 +60,21 @@ class JobReconciler:
             case _:
                 return action
         return None
+
+    def _case(self, job: Job, attempt: AttemptOf) -> Case:
+        cache = self._cache
+        item, pool = cache.items.get(attempt.item), cache.pool(job.charge.pool)
+        launch = pool.launches.get(attempt.item_uid) if pool else None
+        return Case(
+            job,
+            attempt.number,
+            item if item and item.uid == attempt.item_uid else None,
+            recorded=bool(launch and launch.job_uid == job.uid),
+            # Until our epoch is raised, an earlier leader's admission may still land.
+            preparing=cache.launches.preparing(job.charge.pool, attempt.item_uid)
+            or bool(pool and pool.status.leader != cache.identity),
+            log_needed=self.log_is_needed(attempt),
+        )
 
     async def _release(self, job: Job) -> None:
         steps: list[Json] = [
