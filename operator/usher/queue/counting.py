@@ -1,7 +1,6 @@
 """From Jobs, Pods and admission records to runs."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Set
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,17 +20,19 @@ class Run(NamedTuple):
     ours: bool  # an attempt in this cluster
 
 
-@dataclass
 class Census:
-    runs: list[Run] = field(default_factory=list)
-    _by_seat: dict[str | None, list[Run]] = field(default_factory=dict)
+    def __init__(self, runs: Iterable[Run] = ()) -> None:
+        self.runs: list[Run] = []
+        self._by_seat: dict[str | None, list[Run]] = {}
+        for run in runs:
+            self.add(run)
 
     def add(self, run: Run) -> None:
         self.runs.append(run)
         self._by_seat.setdefault(run.seat, []).append(run)
 
     def copy(self) -> "Census":
-        return Census(list(self.runs), {seat: list(runs) for seat, runs in self._by_seat.items()})
+        return Census(self.runs)
 
     def of(self, seat: str | None) -> list[Run]:
         return self._by_seat.get(seat, [])
@@ -80,10 +81,7 @@ def count(
                 key, charge.seat, cluster or universe_of(namespace), holder, bool(charge.item) and not cluster
             )
 
-    census = Census()
-    for run in runs.values():
-        census.add(run)
-    return census
+    return Census(runs.values())
 
 
 def in_cache(pool: Pool, children: Set[str], cache: Cache, remote: Elsewhere | None) -> Census:

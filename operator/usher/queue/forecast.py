@@ -68,9 +68,7 @@ def forecast(
     found: list[Estimate] = []
     holders = dict(snapshot.locks.holders)
     while len(found) < most and now < horizon:
-        census = Census()
-        for _, _, run in ends:
-            census.add(run)
+        census = Census(run for _, _, run in ends)
         running = {run.holder for run in census.runs}
         # Without the lines for locks, which would not move.
         locks = Locks(
