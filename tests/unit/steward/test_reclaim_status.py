@@ -3,8 +3,7 @@ from usher.api.reasons import Reason
 from usher.api.reclaim import ReclaimPhase
 from usher.steward import records
 from usher.steward.findings import Findings
-from usher.steward.node.judge import Verdict
-from usher.steward.node.statuses import Outcome, status_of
+from usher.steward.statuses import Outcome, Verdict, status_of
 
 
 def kept(reason, now=NOW, status=()):

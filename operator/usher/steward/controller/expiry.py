@@ -1,5 +1,6 @@
 """The controller's part: it files a request when an attempt ends, and clears away those that are over."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from usher.api import times, workspaces
 from usher.api.delivery import Receipt
 from usher.api.item import ItemStatus, Phase
 from usher.api.reasons import Reason
-from usher.api.reclaim import ReclaimPhase, ReclaimSpec, ReclaimStatus
+from usher.api.reclaim import ReclaimPhase, ReclaimSpec
 from usher.api.resources import NODES, Ref
 from usher.kube.client import NotFound
 from usher.kube.mirror import Mirror
@@ -15,9 +16,10 @@ from usher.kube.work import WorkQueue
 from usher.state.builtin import Node
 from usher.state.records import Item
 from usher.steward import filing
-from usher.steward.conditions import conditions
 from usher.steward.controller import absences
+from usher.steward.findings import Findings
 from usher.steward.records import Request
+from usher.steward.statuses import Outcome, Verdict, conditions, status_of
 
 _KEPT_FOR = timedelta(days=1)
 
@@ -51,10 +53,8 @@ class ExpiryReconciler:
 
     async def _file(self, leftover: _Leftover) -> None:
         item, spec = leftover.item, ReclaimSpec.model_validate_json(leftover.spec)
-        try:
+        with suppress(NotFound):  # the namespace has gone
             await filing.file(self._requests.client, item.namespace, spec, item.name)
-        except NotFound:  # the namespace has gone
-            return
 
     def node_gone(self, node: Node) -> None:
         for request in self._on[node.ref.name]:
@@ -63,32 +63,23 @@ class ExpiryReconciler:
     async def reconcile(self, ref: Ref) -> datetime | None:
         if (request := self._requests.get(ref)) is None:
             return None
+        node, now = Ref("", request.node), times.now()
         if request.finished:
-            if times.now() >= (expires := (request.finished_at or request.created) + _KEPT_FOR):
+            if now >= (expires := (request.finished_at or request.created) + _KEPT_FOR):
                 await self._requests.delete(request)
                 return None
             if not request.up_to_date:
-                await self._restate(request)
+                await self._restate(request, now)
             return expires
-        if not self._nodes.get(node := Ref("", request.node)) and not await self._nodes.client.get(
-            NODES, node
-        ):
-            status = ReclaimStatus(
-                observed_generation=request.generation,
-                phase=ReclaimPhase.RECLAIMED,
-                reason=Reason.NODE_GONE,
-                message=absences.message(request),
-                conditions=conditions(request, ReclaimPhase.RECLAIMED, Reason.NODE_GONE, "", times.now()),
-                finished_at=times.now(),
-            )
+        if not (self._nodes.get(node) or await self._nodes.client.get(NODES, node)):
+            gone = Verdict(ReclaimPhase.RECLAIMED, Reason.NODE_GONE, absences.message(request))
+            status = status_of(request, Outcome(gone, Findings()), now, now)
             await self._requests.put_status(request, status.dump())
         return None
 
-    async def _restate(self, request: Request) -> None:
+    async def _restate(self, request: Request, now: datetime) -> None:
         """No steward judges it again, and `kubectl wait` distrusts conditions about an older spec."""
         if raw := await self._requests.refresh(request.ref):  # the cache keeps no message
             status = raw["status"] | {"observedGeneration": request.generation}
-            found = conditions(
-                request, ReclaimPhase.RECLAIMED, request.reason or Reason.REMOVED, "", times.now()
-            )
+            found = conditions(request, ReclaimPhase.RECLAIMED, request.reason or Reason.REMOVED, "", now)
             await self._requests.put_status(request, status | {"conditions": [each.dump() for each in found]})

@@ -3,22 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from usher.api import times
 from usher.api.pool import ReleaseWindow
 from usher.api.reasons import Reason
 from usher.api.reclaim import ReclaimPhase
 from usher.steward.findings import Findings
+from usher.steward.statuses import Verdict
 
 REMOVALS_PER_PASS = 50
-
-
-class Verdict(NamedTuple):
-    phase: ReclaimPhase
-    reason: Reason
-    message: str
-    until: datetime | None = None  # when time alone will change it
 
 
 REMOVED = Verdict(ReclaimPhase.RECLAIMED, Reason.REMOVED, "It was removed.")

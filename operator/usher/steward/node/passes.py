@@ -11,15 +11,13 @@ from usher.api import times
 from usher.api.reasons import Reason
 from usher.api.reclaim import ReclaimPhase, ReclaimStatus
 from usher.kube.client import ApiError
-from usher.steward import records
+from usher.steward import records, statuses
 from usher.steward.findings import Findings
-from usher.steward.node import statuses
 from usher.steward.node.context import Context
 from usher.steward.node.disk import DiskError
-from usher.steward.node.judge import Verdict
 from usher.steward.node.reclaiming import Pass
-from usher.steward.node.statuses import Outcome
 from usher.steward.records import Request
+from usher.steward.statuses import Outcome, Verdict
 
 log = logging.getLogger(__name__)
 

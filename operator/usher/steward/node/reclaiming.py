@@ -17,10 +17,10 @@ from usher.steward.findings import Chore, Findings, Target, Unreadable
 from usher.steward.node import archive_store, judge, users
 from usher.steward.node.context import Context
 from usher.steward.node.disk import DiskError
-from usher.steward.node.judge import Case, Verdict
+from usher.steward.node.judge import Case
 from usher.steward.node.pulls import Pulls
-from usher.steward.node.statuses import Outcome
 from usher.steward.records import Request
+from usher.steward.statuses import Outcome, Verdict
 
 log = logging.getLogger(__name__)
 
