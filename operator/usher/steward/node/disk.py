@@ -21,7 +21,7 @@ class DiskError(Exception):
 
 class Disk:
     def __init__(self, layout: Layout, patience: float) -> None:
-        self.layout, self._patience = layout, patience
+        self._layout, self._patience = layout, patience
         self._process: Process | None = None
 
     async def __aenter__(self) -> "Disk":
@@ -68,7 +68,7 @@ class Disk:
 
     async def _call(self, method: str, *arguments: object, timeout: float | None = None) -> Any:
         if self._process is None or self._process.returncode is not None:
-            command = (sys.executable, "-m", "usher.steward.worker", self.layout.root, *self.layout.protected)
+            command = sys.executable, "-m", "usher.steward.worker", self._layout.root, *self._layout.protected
             self._process = await asyncio.create_subprocess_exec(
                 *command, stdin=PIPE, stdout=PIPE, cwd="/", process_group=0
             )

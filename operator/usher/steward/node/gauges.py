@@ -12,14 +12,14 @@ from usher.steward.node.context import Context
 
 
 def samples(context: Context) -> Iterator[Sample]:
-    node, root, requests = [context.node], context.disk.layout.root, context.requests.values()
-    disk = os.statvfs(root)
+    node, policy, requests = [context.settings.node], context.settings.policy, context.requests.values()
+    disk = os.statvfs(context.root)
     yield metrics.DISK_FREE, node, disk.f_bavail * disk.f_frsize
     yield metrics.DISK_SIZE, node, disk.f_blocks * disk.f_frsize
-    yield metrics.DISK_LOW, node, context.policy.is_low(disk)
+    yield metrics.DISK_LOW, node, policy.is_low(disk)
 
     about_to_go = [each for each in requests if each.reason in (Reason.DRY_RUN, Reason.DEFERRED)]
-    freeable = (*about_to_go, *context.policy.go_when_low(requests))
+    freeable = (*about_to_go, *policy.go_when_low(requests))
     yield metrics.DISK_FREEABLE, node, sum(each.bytes or 0 for each in freeable)
 
     store = context.archives
@@ -29,7 +29,7 @@ def samples(context: Context) -> Iterator[Sample]:
 
     counts, sizes = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
     for each in requests:
-        labels = (context.node, each.phase or ReclaimPhase.PENDING, each.reason or "")
+        labels = (*node, each.phase or ReclaimPhase.PENDING, each.reason or "")
         counts[labels] += 1
         sizes[labels] += each.bytes or 0
     for key, count in counts.items():

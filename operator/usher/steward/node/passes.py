@@ -14,7 +14,7 @@ from usher.kube.client import ApiError
 from usher.steward import records, statuses
 from usher.steward.findings import Findings
 from usher.steward.node.context import Context
-from usher.steward.node.disk import DiskError
+from usher.steward.node.disk import LONGEST_SECONDS, DiskError
 from usher.steward.node.reclaiming import Pass
 from usher.steward.records import Request
 from usher.steward.statuses import Outcome, Verdict
@@ -26,19 +26,21 @@ _LONGEST_WAIT = 32  # in intervals
 
 
 class ReclaimReconciler:
-    def __init__(self, context: Context, interval: float) -> None:
-        self.heartbeat = time.monotonic()
-        self._context, self._requests, self._interval = context, context.requests, interval
-        self._at = context.requests.index(lambda request: None if request.finished else request.place)
+    def __init__(self, context: Context) -> None:
+        self._context, self._requests, self._policy = context, context.requests, context.settings.policy
+        self._interval, self._heartbeat = context.settings.interval.total_seconds(), time.monotonic()
         self._later: dict[str, tuple[float, int]] = {}  # by UID: when it is due, and the last wait
         self._wake = asyncio.Event()
 
+    @property
+    def stalled(self) -> bool:
+        return time.monotonic() - self._heartbeat > self._interval + 4 * LONGEST_SECONDS
+
     async def run(self) -> None:
-        await self._requests.listed.wait()
-        await self._context.tenants.listed.wait()
+        await self._context.until_listed()
         while True:
             self._wake.clear()
-            self.heartbeat = time.monotonic()
+            self._heartbeat = time.monotonic()
             try:
                 await self.reconcile()
             except Exception as error:  # new runs need this process for their directories
@@ -53,15 +55,12 @@ class ReclaimReconciler:
         if old and new and (old.generation, old.finished) == (new.generation, new.finished):
             return
         for request in filter(None, (old, new)):
-            for each in request, *self._at[request.place]:
-                self._hurry(each)
+            for each in request, *self._context.unfinished_at[request.place]:
+                self._later.pop(each.uid, None)
+        self._wake.set()
 
     def pod_gone(self) -> None:
         self._later = {uid: later for uid, later in self._later.items() if later[1]}
-        self._wake.set()
-
-    def _hurry(self, request: Request) -> None:
-        self._later.pop(request.uid, None)
         self._wake.set()
 
     async def reconcile(self) -> None:
@@ -79,16 +78,16 @@ class ReclaimReconciler:
             again = request.reason == Reason.SALVAGE_FAILED
             await self._settle(work, request, began, disk_low=again and self._is_low())
         # Only now, when all that is safe has gone and may have made room enough.
-        for request in self._context.policy.go_when_low(self._requests.values()):
+        for request in self._policy.go_when_low(self._requests.values()):
             if not (work.may_remove and self._is_low()):
                 break
             await self._settle(work, request, began, disk_low=True)
 
     def _is_low(self) -> bool:
-        return self._context.policy.is_low(os.statvfs(self._context.disk.layout.root))
+        return self._policy.is_low(os.statvfs(self._context.root))
 
     async def _settle(self, work: Pass, listed: Request, began: float, disk_low: bool) -> None:
-        self.heartbeat = time.monotonic()
+        self._heartbeat = time.monotonic()
         if (request := self._requests.get(listed.ref)) is None or request.finished:
             return
         # Before the judgement, so that a change during it is not overwritten.
@@ -109,8 +108,8 @@ class ReclaimReconciler:
             self._later[request.uid] = (min(began + wait * self._interval, latest), wait)
 
     def _superseded(self, request: Request) -> Outcome | None:
-        newest = max(self._at[request.place], key=lambda each: each.recency)
-        if newest.uid == request.uid:
+        newest = self._context.newest(request.place)
+        if newest is None or newest.uid == request.uid:
             return None
         message = f"The newer request {newest.ref.name} decides about this path."
         return Outcome(Verdict(ReclaimPhase.KEPT, Reason.SUPERSEDED, message), Findings())

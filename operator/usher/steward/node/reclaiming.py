@@ -38,19 +38,19 @@ class _Judged(NamedTuple):
 
 class Pass:
     def __init__(self, context: Context) -> None:
-        self._context, self._disk, self._client = context, context.disk, context.tenants.client
-        self._pulls = Pulls(context.forges, context.exempt_hosts)
+        self._context, self._disk, self._client = context, context.disk, context.client
+        self._pulls = Pulls(context.forges, context.settings.exempt_hosts)
         self._removed = 0
         self._resumed: dict[str, Verdict] = {}
 
     @property
     def may_remove(self) -> bool:
-        return self._context.apply and self._removed < judge.REMOVALS_PER_PASS
+        return self._context.settings.apply and self._removed < judge.REMOVALS_PER_PASS
 
     async def begin(self) -> None:
         """Finish the removals that a crash or a failure left in the trash."""
         await self._disk.look_again()
-        for name in await self._disk.leftovers() if self._context.apply else ():
+        for name in await self._disk.leftovers() if self._context.settings.apply else ():
             self._resumed[name] = await self._delete(name)
 
     async def settle(self, request: Request, now: datetime, *, disk_low: bool) -> Outcome:
@@ -72,7 +72,7 @@ class Pass:
     def _finished_earlier(self, request: Request, verdict: Verdict) -> Outcome:
         """A steward may have died between a salvage and its status. The archive's name tells."""
         found = Findings(bytes=None if verdict.reason == Reason.ALREADY_GONE else request.bytes)
-        part = workspaces.part_of(self._disk.layout.root, request.target.path)
+        part = workspaces.part_of(self._context.root, request.target.path)
         if (archive := self._context.archives.made_for(request, part)) is None:
             return Outcome(verdict, found)
         return Outcome(judge.SALVAGED if verdict.phase == ReclaimPhase.RECLAIMED else verdict, found, archive)
@@ -81,7 +81,7 @@ class Pass:
         """The tree is not touched until its archive is synced, verified and named."""
         archives, namespace = self._context.archives, first.target.namespace
         path = archives.path(namespace, name := archive_store.name_for(request, first.found.fingerprint))
-        about = {"node": self._context.node, "request": request.ref.name, "item": request.item or ""}
+        about = {"node": self._context.settings.node, "request": request.ref.name, "item": request.item or ""}
         try:
             packed = await self._disk.pack(first.target, first.saved, path, about)
         except DiskError as error:
@@ -103,19 +103,13 @@ class Pass:
         await self._disk.look_again()
         await self._context.tenants.resync()
         await self._context.requests.refresh(request.ref)
-        if not self._stands(request):
+        newest = self._context.newest(request.place)
+        if newest is None or (newest.uid, newest.generation) != (request.uid, request.generation):
             return first._replace(verdict=_EDITED)
         return await self._judge(request, now, disk_low)
 
-    def _stands(self, request: Request) -> bool:
-        """Whether it is unchanged, and still the newest for its path."""
-        requests, place = self._context.requests.values(), request.place
-        rivals = (each for each in requests if not each.finished and each.place == place)
-        newest = max(rivals, key=lambda each: each.recency, default=None)
-        return newest is not None and (newest.uid, newest.generation) == (request.uid, request.generation)
-
     async def _judge(self, request: Request, now: datetime, disk_low: bool) -> _Judged:
-        context, root = self._context, self._disk.layout.root
+        context, root = self._context, self._context.root
         target, known = await context.unused.target(request.target), request.saved or SavedWork()
         saved = [*known.commits, *filter(None, [known.tree])]
         case = Case(
@@ -125,10 +119,10 @@ class Pass:
             doubt=context.tenants.doubt and context.tenants.doubt.rstrip("."),
             discard_unsaved=request.discard_unsaved,
             salvage_now=request.salvage,
-            salvage_at=context.policy.due(request.unsaved_since or now),
+            salvage_at=context.settings.policy.due(request.unsaved_since or now),
             keep_until=request.keep_until,
             disk_low=disk_low,
-            apply=context.apply,
+            apply=context.settings.apply,
             removed=self._removed,
         )
         found = case.disk
@@ -175,7 +169,7 @@ class Pass:
 
     async def tidy(self, only: str | None = None) -> None:
         """Do the git steps that are due. One that must wait, or fails, stays noted for a later pass."""
-        chores, set_aside = await self._disk.chores() if self._context.apply else ([], [])
+        chores, set_aside = await self._disk.chores() if self._context.settings.apply else ([], [])
         for path in set_aside:
             log.warning("Set aside a note that cannot be read", extra={"path": path})
         for chore in (each for each in chores if only in (None, each.name)):

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import os
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from usher.api import times, workspaces
 from usher.api.reclaim import ReclaimSpec
@@ -19,28 +19,26 @@ log = logging.getLogger(__name__)
 
 
 class Sweep:
-    def __init__(self, context: Context, every: timedelta) -> None:
-        self._context, self._every, self._root = context, every, context.disk.layout.root
-        self._requests = context.requests
+    def __init__(self, context: Context) -> None:
+        self._context, self._root, self._settings = context, context.root, context.settings
 
     async def run(self) -> None:
-        await self._requests.listed.wait()
-        await self._context.tenants.listed.wait()
+        await self._context.until_listed()
         while True:
-            for namespace in filter(self._requests.covers, self._context.archives.namespaces()):
+            for namespace in filter(self._context.requests.covers, self._context.archives.namespaces()):
                 try:
                     await self.reconcile(namespace)
                 except (ApiError, OSError) as error:
                     log.warning("Cannot sweep", extra={"namespace": namespace, "cause": str(error)})
-            await asyncio.sleep(self._every.total_seconds())
+            await asyncio.sleep(self._settings.sweep_interval.total_seconds())
 
     async def reconcile(self, namespace: str) -> None:
-        context, root = self._context, self._root
-        if context.apply and context.policy.keep:
-            await asyncio.to_thread(context.archives.expire, namespace, times.now() - context.policy.keep)
+        context, root, settings = self._context, self._root, self._settings
+        if settings.apply and settings.policy.keep:
+            await asyncio.to_thread(context.archives.expire, namespace, times.now() - settings.policy.keep)
         if unused.is_part(root, namespace) and await context.unused.is_deleted(namespace):
             await self._file_unused(context.unused.own_namespace, unused.leftovers(root, namespace))
-            if context.apply:
+            if settings.apply:
                 _remove_if_empty(root, namespace, context.archives)
         else:
             await self._file_orphans(namespace)
@@ -51,7 +49,7 @@ class Sweep:
         changed = await asyncio.to_thread(_change_times, workspaces.runs(self._root, namespace))
         mounted = {path for pod in self._context.tenants.values() for path in pod.host_paths}
         for path in self._unrequested(namespace, list(changed)):
-            if path not in mounted and changed[path] < times.now() - self._every:
+            if path not in mounted and changed[path] < times.now() - self._settings.sweep_interval:
                 # Nobody knows how its run ended, so it is left as long as a failure's.
                 until = changed[path] + filing.AFTER_FAILURE
                 await self._file(namespace, path, kind="PodDir", keep_until=until)
@@ -62,12 +60,11 @@ class Sweep:
                 await self._file(namespace, path, kind="Tmp")
 
     def _unrequested(self, namespace: str, paths: list[str]) -> list[str]:
-        requested = {each.place for each in self._requests.values() if not each.finished}
-        return [path for path in paths if (namespace, path) not in requested]
+        return [path for path in paths if (namespace, path) not in self._context.unfinished_at]
 
     async def _file(self, namespace: str, path: str, **fields: object) -> None:
-        spec = {"node": self._context.node, "path": path, "requester": "usher-sweep", **fields}
-        await filing.file(self._requests.client, namespace, ReclaimSpec.model_validate(spec))
+        spec = {"node": self._settings.node, "path": path, "requester": "usher-sweep", **fields}
+        await filing.file(self._context.client, namespace, ReclaimSpec.model_validate(spec))
 
 
 def _change_times(folder: str) -> dict[str, datetime]:
