@@ -115,24 +115,21 @@ class Tenant(Record):
     host_paths: frozenset[str]
 
 
+def is_live(pod: Json) -> bool:
+    return pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+
+
 def tenant(raw: Json, old: Tenant | None) -> Tenant | None:
-    spec, phase = raw["spec"], raw.get("status", {}).get("phase")
-    if phase in ("Succeeded", "Failed"):
+    if not is_live(raw):
         return None
+    spec, pending = raw["spec"], raw.get("status", {}).get("phase") == "Pending"
     volumes = {
         each["name"]: each["hostPath"]["path"] for each in spec.get("volumes", ()) if "hostPath" in each
     }
     containers = (*spec["containers"], *spec.get("initContainers", ()), *spec.get("ephemeralContainers", ()))
-    mounts = [
-        each
-        for container in containers
-        for each in container.get("volumeMounts", ())
-        if each["name"] in volumes
-    ]
-    paths = (os.path.join(volumes[each["name"]], _sub_path(each)) for each in mounts)
-    return Tenant(
-        *identity(raw), pending=phase == "Pending", host_paths=frozenset(map(os.path.normpath, paths))
-    )
+    mounts = (each for container in containers for each in container.get("volumeMounts", ()))
+    paths = (os.path.join(volumes[it["name"]], _sub_path(it)) for it in mounts if it["name"] in volumes)
+    return Tenant(*identity(raw), pending, frozenset(map(os.path.normpath, paths)))
 
 
 def _sub_path(mount: Json) -> str:

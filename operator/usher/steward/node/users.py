@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from usher.api import labels, workspaces
 from usher.api.item import FINAL
-from usher.api.resources import ITEMS, PODS, Json, Ref
+from usher.api.resources import ITEMS, PODS, Ref
 from usher.kube.client import Client
+from usher.steward import records
 from usher.steward.findings import Target, within
 from usher.steward.records import Request, Tenant
 
@@ -20,11 +21,8 @@ def mounting(tenants: Iterable[Tenant], target: Target, root: str) -> str | None
     for pod in tenants:
         mounts = pod.host_paths - {workspaces.repos(root, namespace)}
         if any(within(each, path) or (within(path, each) and within(each, home)) for each in mounts):
-            return (
-                f"Pod {pod.ref.name} mounts it"
-                if pod.ref.namespace == namespace
-                else "Another namespace's Pod mounts it"
-            )
+            who = f"Pod {pod.ref.name}" if pod.ref.namespace == namespace else "Another namespace's Pod"
+            return f"{who} mounts it"
     return None
 
 
@@ -32,11 +30,8 @@ async def living_owner(client: Client, request: Request) -> str | None:
     if request.owner is None:
         return None
     kind, _, name = request.owner.partition(":")
-    return (
-        f"Its owner {request.owner} is alive"
-        if await _alive(client, kind, Ref(request.ref.namespace, name))
-        else None
-    )
+    alive = await _alive(client, kind, Ref(request.ref.namespace, name))
+    return f"Its owner {request.owner} is alive" if alive else None
 
 
 async def _alive(client: Client, kind: str, ref: Ref) -> bool:
@@ -44,14 +39,10 @@ async def _alive(client: Client, kind: str, ref: Ref) -> bool:
         return os.access(f"/proc/{ref.name}", os.F_OK)
     if kind == "pod":
         pod = await client.get(PODS, ref)
-        return pod is not None and _live(pod)
+        return pod is not None and records.is_live(pod)
     if kind == "run" and (item := await client.get(ITEMS, ref)):
         return item.get("status", {}).get("phase") not in FINAL
     label = labels.RUN if kind == "run" else labels.SEAT
     selectors = {"labelSelector": label, "fieldSelector": "status.phase!=Succeeded,status.phase!=Failed"}
     pods = await client.list(PODS, ref.namespace, **selectors)
     return any(pod["metadata"]["labels"][label].lower() == ref.name.lower() for pod in pods)
-
-
-def _live(pod: Json) -> bool:
-    return pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
