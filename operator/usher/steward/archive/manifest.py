@@ -66,10 +66,8 @@ class Manifest:
                 for each in fields["repositories"]
             ]
             found = cls(**fields | {"repositories": repositories})
-            if not all(
-                isinstance(each, str)
-                for each in (found.path, found.packed_at, *found.holds, *found.about.values())
-            ):
+            words = found.path, found.packed_at, *found.holds, *found.about.values()
+            if not all(isinstance(each, str) for each in words):
                 raise TypeError("text was expected")
             return found
         except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:

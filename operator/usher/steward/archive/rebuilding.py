@@ -100,9 +100,8 @@ class _Rebuilt:
         for number in range(1, len(repository.work_trees) + 1):
             self._set_head(number)
         gone = f"{text.listing(missing)} of {repository.git_directory}"
-        return [f"Left out, since they were saved on a remote that no longer gives them: {gone}."] * bool(
-            missing
-        )
+        note = f"Left out, since they were saved on a remote that no longer gives them: {gone}."
+        return [note] if missing else []
 
     def _fetch(self, base: Base) -> None:
         fetch = "fetch", "--quiet", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"

@@ -10,7 +10,7 @@ import psutil
 from usher.steward import files
 from usher.steward.findings import Findings, Layout, Packed, Registration, Target
 from usher.steward.worker import inspection, packing, tidying
-from usher.steward.worker.inspection import Scene
+from usher.steward.worker.inspection import Inspection, Scene
 from usher.steward.worker.trash import Trash
 
 
@@ -25,7 +25,7 @@ class Worker(Trash):
 
     def inspect(self, target: Target, saved: Collection[str]) -> Findings:
         self._scene = self._scene or inspection.survey(self._layout)
-        return inspection.inspect(self._scene, target, saved)
+        return Inspection(self._scene, target, saved).found
 
     def pack(self, target: Target, saved: Collection[str], path: str, about: Mapping[str, str]) -> Packed:
         files.make_directory(folder := os.path.dirname(path), 0o700)

@@ -40,9 +40,7 @@ class Changes:
     staged: list[Entry] = field(default_factory=list)  # where the index differs from HEAD
     changed: list[str] = field(default_factory=list)  # where the files differ from the index
     intended: list[str] = field(default_factory=list)  # `git add --intent-to-add`
-    buried: list[str] = field(
-        default_factory=list
-    )  # folders of absent submodules, in which git does not look
+    buried: list[str] = field(default_factory=list)  # absent submodules' folders, where git does not look
     has_untracked: bool = False
     under: tuple[str, ...] = ()
 

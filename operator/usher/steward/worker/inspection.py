@@ -34,15 +34,12 @@ def survey(layout: Layout) -> Scene:
         return Scene(layout, mounts, {}, str(error))
 
 
-def inspect(scene: Scene, target: Target, saved: Collection[str]) -> Findings:
+class Inspection:
     """`saved` has ids that the caller knows to be safe elsewhere. Those that a repository lacks do no harm.
 
     A commit saves all that it reaches. A tree saves the uncommitted files of a checkout that add up to it.
     """
-    return Inspection(scene, target, saved).found
 
-
-class Inspection:
     def __init__(self, scene: Scene, target: Target, saved: Collection[str]) -> None:
         self.found = Findings(unreadable=scene.doubt)
         self.work: Work | None = None  # if it got as far as asking git
@@ -77,11 +74,8 @@ class Inspection:
         tree = trees.walk(real, self._scene.held)
         found.bytes, found.fingerprint = tree.bytes, tree.fingerprint
         found.in_use = f"Process {tree.holder} is using it" if tree.holder else None
-        around = (
-            gitdirs.checkout(each, self._home)
-            for each in self._ancestors()
-            if os.path.lexists(f"{each}/.git")
-        )
+        with_git = (each for each in self._ancestors() if os.path.lexists(f"{each}/.git"))
+        around = (gitdirs.checkout(each, self._home) for each in with_git)
         work = Work(tree, next(filter(None, around), None), self._home, self._scene.repositories)
         found.protected = self._needed(work)
         if not found.protected:
@@ -103,9 +97,8 @@ class Inspection:
                 return f"{protected} is protected, with all that is above or below it."
         if any(within(mount, path) for mount in self._scene.mounts):
             return "It holds a mount. It goes once that is unmounted."
-        if ".git" in path.removeprefix(self._home).split("/") or any(
-            map(gitdirs.is_gitdir, self._ancestors())
-        ):
+        named_git = ".git" in path.removeprefix(self._home).split("/")
+        if named_git or any(map(gitdirs.is_gitdir, self._ancestors())):
             return "It is part of a git directory. Name the whole checkout."
         if self._target.kind == "Worktree" and os.path.isdir(f"{path}/.git"):
             return "It is a main checkout, not a linked worktree. To remove it, file it as another kind."

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import IO
 
+from usher.api import times
 from usher.git.program import GitError
 from usher.steward import files
 from usher.steward.archive import manifest, tarball
@@ -28,7 +28,7 @@ def pack(
     found, work = inspection.found, inspection.work
     if work is None or found.unreadable:
         raise Unreadable(found.unreadable or found.protected or "it is not there")
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    now = times.format_time(times.now())
     label = Manifest(work.tree.path, now, dict(about), found.holds, whole=bool(work.broken))
     parent, name = os.path.split(destination)
     with files.directory(parent) as folder, copying.unnamed(folder) as file:
@@ -86,10 +86,8 @@ def _describe(work: Work, number: int, parts: list[Part]) -> manifest.Repository
         git_directory = os.path.normpath(f"{work_trees[0]}/.git")
     else:
         # Registrations are numbered anew, and git would prune what lay in one of the old.
-        common = main.checkout.common
-        has_place = within(common, work.tree.path) and "/worktrees/" not in common.removeprefix(
-            work.tree.path
-        )
+        common, top = main.checkout.common, work.tree.path
+        has_place = within(common, top) and "/worktrees/" not in common.removeprefix(top)
         git_directory, work_trees[0] = place(1, common if has_place else None), None
     base = bases.choose(main, work.home, has_work=has_work)
     return manifest.Repository(git_directory, work_trees, main.shadow.object_format, base, has_work)

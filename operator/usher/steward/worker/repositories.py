@@ -48,16 +48,14 @@ class Repository:
             return pointer.target.removeprefix(folder)
         return None
 
-    def default_branches(self) -> set[str]:
-        return {"main", "master", *filter(None, map(self.default_branch, self.peers))}
-
     def head(self, named: str, commit: str | None) -> Head:
         branches = [named.removeprefix(BRANCHES)] if named.startswith("refs/") else []
-        if branches and (
-            upstream := self.shadow.setting(f"branch.{branches[0]}.merge").removeprefix(BRANCHES)
-        ):
+        if branches:
+            upstream = self.shadow.setting(f"branch.{branches[0]}.merge").removeprefix(BRANCHES)
             # A branch cut from the default branch tracks it too, without being that branch.
-            branches += {upstream} - {branches[0], *self.default_branches()}
+            defaults = {"main", "master", *map(self.default_branch, self.peers)}
+            if upstream and upstream != branches[0] and upstream not in defaults:
+                branches.append(upstream)
         return Head(self._remotes, tuple(branches), commit)
 
     def local_path(self, url: str) -> str | None:

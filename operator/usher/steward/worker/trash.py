@@ -84,18 +84,9 @@ def _move(path: str, identity: tuple[int, int], folder: str, new_name: str) -> N
 
 
 def _parse(note: str) -> Chore:
-    name, namespace, registrations = json.loads(note)
-    return Chore(
-        name,
-        namespace,
-        [
-            Registration(
-                checkout,
-                common,
-                entry,
-                Head(tuple(Remote(*each) for each in remotes), tuple(branches), commit),
-                branch,
-            )
-            for checkout, common, entry, (remotes, branches, commit), branch in registrations
-        ],
-    )
+    name, namespace, noted = json.loads(note)
+    registrations = []
+    for checkout, common, entry, (remotes, branches, commit), branch in noted:
+        head = Head(tuple(Remote(*each) for each in remotes), tuple(branches), commit)
+        registrations.append(Registration(checkout, common, entry, head, branch))
+    return Chore(name, namespace, registrations)

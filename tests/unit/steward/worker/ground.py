@@ -112,7 +112,7 @@ class Ground:
         return inspection.Scene(Layout(str(self.root)), mounts=[], held={})
 
     def judge(self, path, saved=()):
-        found = inspection.inspect(self.scene(), Target("team", str(path), "PodDir"), saved)
+        found = inspection.Inspection(self.scene(), Target("team", str(path), "PodDir"), saved).found
         return judge.judge(judge.Case(found, f"{self.root}/team", times.now(), apply=True)).reason, found
 
     def pack(self, path=None):
