@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from usher.git.program import Git, GitError
+from usher.git.program import Git, GitError, lines
 
 _OBJECT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_BYTES = 64 * 2**20
@@ -61,9 +61,8 @@ class Clone:
         """A path in the clone's git directory, wherever a link or a `.git` file has put that."""
         directory = self.work_tree / ".git"
         if pointer := read(directory, 4096):
-            directory = self.work_tree / os.fsdecode(pointer).removeprefix("gitdir: ").strip().replace(
-                "\0", ""
-            )
+            named = os.fsdecode(pointer).removeprefix("gitdir: ").strip().replace("\0", "")
+            directory = self.work_tree / named
         path = Path(os.path.realpath(directory / name))
         return path if path.is_relative_to(self._boundary) and os.path.exists(path) else None
 
@@ -73,9 +72,8 @@ class Clone:
         loose = {name: self._text(name).strip() for name in self._loose(folder)}
         packed = (line.partition(" ") for line in self._text("packed-refs").splitlines())
         wanted = (f"refs/{folder}/", *["refs/stash"] * (folder == "heads"))
-        named = {name: value for value, _, name in packed} | {
-            name: value for name, value in loose.items() if value
-        }
+        named = {name: value for value, _, name in packed}
+        named |= {name: value for name, value in loose.items() if value}
         return self._commits({name: value for name, value in named.items() if name.startswith(wanted)})
 
     def head(self) -> str | None:
@@ -126,8 +124,7 @@ class Clone:
         """Those that are commits, all of which `git` can then read."""
         (self.own / "objects/info/alternates").write_bytes(os.fsencode(self.inside("objects") or ""))
         named = {name: value for name, value in named.items() if _OBJECT.fullmatch(value)}
-        asked = "".join(f"{each}\n" for each in named.values()).encode()
-        kinds = self.git("cat-file", "--batch-check=%(objecttype)", stdin=asked).splitlines()
+        kinds = self.git("cat-file", "--batch-check=%(objecttype)", stdin=lines(named.values())).splitlines()
         return {name: named[name] for name, kind in zip(named, kinds, strict=True) if kind == "commit"}
 
     def _loose(self, folder: str) -> Iterator[str]:
@@ -153,6 +150,6 @@ class Clone:
         if self.inside("info/sparse-checkout") and (index := self.inside("index")):
             (copy := self.own / "index.theirs").write_bytes(read(index))
             with suppress(GitError):
-                lines = self.git.using(GIT_INDEX_FILE=str(copy))("ls-files", "-t", "-z").split("\0")
-                return {line[2:] for line in lines if line.startswith("S ")}
+                listed = self.git.using(GIT_INDEX_FILE=str(copy))("ls-files", "-t", "-z").split("\0")
+                return {line[2:] for line in listed if line.startswith("S ")}
         return set()

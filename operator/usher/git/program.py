@@ -89,7 +89,7 @@ class Git:
         except subprocess.TimeoutExpired:
             raise GitError(f"git {args[0]} timed out after {self.timeout:.0f} seconds") from None
         if done.returncode not in codes:
-            raise GitError(_words(done.stderr) or f"git {args[0]} exited with code {done.returncode}")
+            raise _failure(args[0], done.returncode, done.stderr)
         return done
 
     def stream(self, *args: str, stdin: bytes = b"") -> Iterator[bytes]:
@@ -104,9 +104,7 @@ class Git:
                     yield chunk
             if git.returncode:
                 errors.seek(0)
-                raise GitError(
-                    _words(errors.read(2**12)) or f"git {args[0]} exited with code {git.returncode}"
-                )
+                raise _failure(args[0], git.returncode, errors.read(2**12))
 
     def records(self, *args: str, stdin: bytes = b"", end: bytes = b"\0") -> Iterator[str]:
         rest = b""
@@ -189,7 +187,8 @@ def _in_memory(content: bytes) -> BinaryIO:
     return file
 
 
-def _words(stderr: bytes) -> str:
+def _failure(command: str, code: int, stderr: bytes) -> GitError:
     said = (line.strip() for line in stderr.decode(errors="backslashreplace").splitlines())
     kept = (line for line in said if line != "remote:" and not line.startswith(("hint:", "To ", "Cloning ")))
-    return " ".join(line.removeprefix("fatal: ").removeprefix("error: ") for line in kept if line)
+    words = " ".join(line.removeprefix("fatal: ").removeprefix("error: ") for line in kept if line)
+    return GitError(words or f"git {command} exited with code {code}")

@@ -136,23 +136,23 @@ class Shadow:
         return found
 
     def _link(self, present: set[str]) -> None:
-        own, theirs = str(self.own), self.theirs
-        _write(f"{own}/HEAD", self.read("HEAD"))  # git takes a link here for a ref
+        own, theirs = self.own, self.theirs
+        (own / "HEAD").write_bytes(self.read("HEAD"))  # git takes a link here for a ref
         if os.path.islink(f"{theirs}/logs"):
             present = present - {"logs"}
         for name in present & {*OWN, *(() if self._common else SHARED)} - {"HEAD"}:
-            os.symlink(f"{theirs}/{name}", f"{own}/{name}")
+            (own / name).symlink_to(f"{theirs}/{name}")
         for name in self._shared_indexes:  # git touches one whenever it reads it
-            _write(f"{own}/{name}", self.read(name))
+            (own / name).write_bytes(self.read(name))
         if "info" in present:
-            os.mkdir(f"{own}/info")
+            (own / "info").mkdir()
             for name in RULES:
-                _write(f"{own}/{name}", self.read(name))
+                (own / name).write_bytes(self.read(name))
         if self._common:
-            _write(f"{own}/commondir", os.fsencode(self._common.own))
+            (own / "commondir").write_bytes(os.fsencode(self._common.own))
             return
-        _write(f"{own}/config", self._formats())
-        borrow(self.own / "objects", [f"{theirs}/objects"])
+        (own / "config").write_bytes(self._formats())
+        borrow(own / "objects", [f"{theirs}/objects"])
 
     def _formats(self) -> bytes:
         text = "[core]\nrepositoryformatversion = 1\n[extensions]\n"
@@ -168,9 +168,4 @@ def borrow(objects: Path, lenders: list[str]) -> None:
     """Make an object directory with no objects of its own."""
     (objects / "info").mkdir(parents=True)
     quoted = ("".join(f"\\{byte:03o}" for byte in os.fsencode(each)) for each in lenders)
-    _write(f"{objects}/info/alternates", "".join(f'"{each}"\n' for each in quoted).encode())
-
-
-def _write(path: str, content: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(content)
+    (objects / "info/alternates").write_bytes("".join(f'"{each}"\n' for each in quoted).encode())
