@@ -41,7 +41,7 @@ def reclaim_request_changed(to: Reconcilers, change: Change[records.Request]) ->
 
 
 @handlers.on(PODS)
-def pod_changed(to: Reconcilers, change: Change[records.Tenant]) -> None:
+def pod_changed(to: Reconcilers, change: Change[records.Pod]) -> None:
     if not change.new:
         to.reclaims.pod_gone()
     elif change.new.pending:
@@ -54,16 +54,16 @@ async def serve(settings: Settings) -> None:
     forges = Forges(settings.forges, settings.forge_token_files)
     async with Client(login.find()) as client, forges, disk, contextlib.AsyncExitStack() as servers:
         context = Context(settings, client, disk, forges)
-        mirrors: list[Mirror[Any]] = [context.requests, context.tenants]
+        mirrors: list[Mirror[Any]] = [context.requests, context.pods]
         watches = Watches(client.login, mirrors, _WATCH_TIMEOUT, handlers)
-        reclaims, workspaces = ReclaimReconciler(context), WorkspaceReconciler(root, context.tenants)
+        reclaims, workspaces = ReclaimReconciler(context), WorkspaceReconciler(root, context.pods)
         handlers.wake(Reconcilers(reclaims, workspaces), mirrors)
 
         def live() -> str | None:
             return "The passes have stalled." if reclaims.stalled else watches.stall(mirrors)
 
         def ready() -> str | None:
-            return context.requests.fault or context.tenants.fault
+            return context.requests.fault or context.pods.fault
 
         if settings.archive_port:
             servers.callback((await archive_server.listen(context.archives, settings.archive_port)).close)

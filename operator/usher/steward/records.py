@@ -108,7 +108,7 @@ def request(raw: Json, old: Request | None) -> Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Tenant(Record):
+class Pod(Record):
     """A pending or running Pod."""
 
     pending: bool
@@ -119,7 +119,7 @@ def is_live(pod: Json) -> bool:
     return pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
 
 
-def tenant(raw: Json, old: Tenant | None) -> Tenant | None:
+def pod(raw: Json, old: Pod | None) -> Pod | None:
     if not is_live(raw):
         return None
     spec, pending = raw["spec"], raw.get("status", {}).get("phase") == "Pending"
@@ -129,7 +129,7 @@ def tenant(raw: Json, old: Tenant | None) -> Tenant | None:
     containers = (*spec["containers"], *spec.get("initContainers", ()), *spec.get("ephemeralContainers", ()))
     mounts = (each for container in containers for each in container.get("volumeMounts", ()))
     paths = (os.path.join(volumes[it["name"]], _sub_path(it)) for it in mounts if it["name"] in volumes)
-    return Tenant(*identity(raw), pending, frozenset(map(os.path.normpath, paths)))
+    return Pod(*identity(raw), pending, frozenset(map(os.path.normpath, paths)))
 
 
 def _sub_path(mount: Json) -> str:

@@ -8,4 +8,4 @@ def test_a_mount_counts_from_its_sub_path_or_as_much_of_its_expression_as_is_kno
         "volumes": [{"name": "disk", "hostPath": {"path": "/root"}}],
         "containers": [{"volumeMounts": mounts}],
     }
-    assert records.tenant(raw(spec=spec), None).host_paths == {"/root/a/runs/one", "/root/b/runs"}
+    assert records.pod(raw(spec=spec), None).host_paths == {"/root/a/runs/one", "/root/b/runs"}

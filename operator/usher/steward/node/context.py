@@ -44,12 +44,12 @@ class Context:
         self.archives = ArchiveStore(self.root)
         self.unused = Unused(client, self.root, settings.unused_after)
         self.requests = Mirror(client, RECLAIMS, records.request, fields=f"spec.node={node}", scope=scope)
-        self.tenants = Mirror(client, PODS, records.tenant, fields=f"spec.nodeName={node}", scope=scope)
+        self.pods = Mirror(client, PODS, records.pod, fields=f"spec.nodeName={node}", scope=scope)
         self.unfinished_at = self.requests.index(lambda request: None if request.finished else request.place)
 
     async def until_listed(self) -> None:
         await self.requests.listed.wait()
-        await self.tenants.listed.wait()
+        await self.pods.listed.wait()
 
     def newest(self, place: tuple[str, str]) -> Request | None:
         """The request that decides about a path."""

@@ -101,7 +101,7 @@ class Pass:
     async def _judge_afresh(self, request: Request, first: _Judged, now: datetime, disk_low: bool) -> _Judged:
         """The scan may be minutes old by now, and the watches may lag."""
         await self._disk.look_again()
-        await self._context.tenants.resync()
+        await self._context.pods.resync()
         await self._context.requests.refresh(request.ref)
         newest = self._context.newest(request.place)
         if newest is None or (newest.uid, newest.generation) != (request.uid, request.generation):
@@ -116,7 +116,7 @@ class Pass:
             await self._disk.inspect(target, saved),
             f"{root}/{target.namespace}",
             now,
-            doubt=context.tenants.doubt and context.tenants.doubt.rstrip("."),
+            doubt=context.pods.doubt and context.pods.doubt.rstrip("."),
             discard_unsaved=request.discard_unsaved,
             salvage_now=request.salvage,
             salvage_at=context.settings.policy.due(request.unsaved_since or now),
@@ -130,7 +130,7 @@ class Pass:
             try:
                 if not known.delivered:
                     case = replace(case, open_pull=await self._pulls.open_on(found.heads))
-                user = users.mounting(context.tenants.values(), target, root)
+                user = users.mounting(context.pods.values(), target, root)
                 case = replace(case, user=user or await users.living_owner(self._client, request))
                 # Only now, because the closed pull requests are a long list that few trees need.
                 decisive = found.unpushed and not (

@@ -47,7 +47,7 @@ class Sweep:
 
     async def _file_orphans(self, namespace: str) -> None:
         changed = await asyncio.to_thread(_change_times, workspaces.runs(self._root, namespace))
-        mounted = {path for pod in self._context.tenants.values() for path in pod.host_paths}
+        mounted = {path for pod in self._context.pods.values() for path in pod.host_paths}
         for path in self._unrequested(namespace, list(changed)):
             if path not in mounted and changed[path] < times.now() - self._settings.sweep_interval:
                 # Nobody knows how its run ended, so it is left as long as a failure's.

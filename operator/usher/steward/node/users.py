@@ -9,16 +9,16 @@ from usher.api.resources import ITEMS, PODS, Ref
 from usher.kube.client import Client
 from usher.steward import records
 from usher.steward.findings import Target, within
-from usher.steward.records import Request, Tenant
+from usher.steward.records import Pod, Request
 
 
-def mounting(tenants: Iterable[Tenant], target: Target, root: str) -> str | None:
+def mounting(pods: Iterable[Pod], target: Target, root: str) -> str | None:
     """A mount from above the namespace's part, such as a monitor's of /, is not about this path.
 
     Nor is that of USHER_REPOS, which every run has: on a busy node no unused clone would ever go.
     """
     namespace, path, home = target.namespace, os.path.normpath(target.path), f"{root}/{target.namespace}"
-    for pod in tenants:
+    for pod in pods:
         mounts = pod.host_paths - {workspaces.repos(root, namespace)}
         if any(within(each, path) or (within(path, each) and within(each, home)) for each in mounts):
             who = f"Pod {pod.ref.name}" if pod.ref.namespace == namespace else "Another namespace's Pod"

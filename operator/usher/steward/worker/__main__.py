@@ -10,7 +10,7 @@ import psutil
 from usher.steward import files
 from usher.steward.findings import Findings, Layout, Packed, Registration, Target
 from usher.steward.worker import inspection, packing, tidying
-from usher.steward.worker.inspection import Inspection, Scene
+from usher.steward.worker.inspection import Inspection, Scan
 from usher.steward.worker.trash import Trash
 
 
@@ -18,20 +18,20 @@ class Worker(Trash):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout.root)
         self._layout = layout
-        self._scene: Scene | None = None
+        self._scan: Scan | None = None
 
     def look_again(self) -> None:
-        self._scene = None
+        self._scan = None
 
     def inspect(self, target: Target, saved: Collection[str]) -> Findings:
-        self._scene = self._scene or inspection.survey(self._layout)
-        return Inspection(self._scene, target, saved).found
+        self._scan = self._scan or inspection.scan_node(self._layout)
+        return Inspection(self._scan, target, saved).found
 
     def pack(self, target: Target, saved: Collection[str], path: str, about: Mapping[str, str]) -> Packed:
         files.make_directory(folder := os.path.dirname(path), 0o700)
         with files.directory(os.path.dirname(folder)) as part:
             os.fsync(part)  # or a power cut could take the new folder, with the archive in it
-        return packing.pack(self._scene or inspection.survey(self._layout), target, saved, path, about)
+        return packing.pack(self._scan or inspection.scan_node(self._layout), target, saved, path, about)
 
     def tidy(self, entry: Registration, delete_branch: bool) -> None:
         tidying.tidy(entry, delete_branch=delete_branch)

@@ -15,7 +15,7 @@ _MOST_LINES = 20
 
 
 @dataclass
-class Scene:
+class Scan:
     """What all the judgements of one pass share: one process scan, and the repositories that stay."""
 
     layout: Layout
@@ -26,12 +26,12 @@ class Scene:
     dependents: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # by namespace
 
 
-def survey(layout: Layout) -> Scene:
+def scan_node(layout: Layout) -> Scan:
     mounts = processes.mount_points()
     try:
-        return Scene(layout, mounts, processes.held())
+        return Scan(layout, mounts, processes.held())
     except Unreadable as error:
-        return Scene(layout, mounts, {}, str(error))
+        return Scan(layout, mounts, {}, str(error))
 
 
 class Inspection:
@@ -40,12 +40,12 @@ class Inspection:
     A commit saves all that it reaches. A tree saves the uncommitted files of a checkout that add up to it.
     """
 
-    def __init__(self, scene: Scene, target: Target, saved: Collection[str]) -> None:
-        self.found = Findings(unreadable=scene.doubt)
+    def __init__(self, scan: Scan, target: Target, saved: Collection[str]) -> None:
+        self.found = Findings(unreadable=scan.doubt)
         self.work: Work | None = None  # if it got as far as asking git
-        self._scene, self._target = scene, target
+        self._scan, self._target = scan, target
         self._saved = frozenset(filter(str.isalnum, saved))
-        self._home, self._path = f"{scene.layout.root}/{target.namespace}", os.path.normpath(target.path)
+        self._home, self._path = f"{scan.layout.root}/{target.namespace}", os.path.normpath(target.path)
         try:
             self._run()
         except Unreadable as error:
@@ -71,12 +71,12 @@ class Inspection:
         found.identity, found.protected = (status.st_dev, status.st_ino), self._protection()
         if found.protected:
             return
-        tree = trees.walk(real, self._scene.held)
+        tree = trees.walk(real, self._scan.held)
         found.bytes, found.fingerprint = tree.bytes, tree.fingerprint
         found.in_use = f"Process {tree.holder} is using it" if tree.holder else None
         with_git = (each for each in self._ancestors() if os.path.lexists(f"{each}/.git"))
         around = (gitdirs.checkout(each, self._home) for each in with_git)
-        work = Work(tree, next(filter(None, around), None), self._home, self._scene.repositories)
+        work = Work(tree, next(filter(None, around), None), self._home, self._scan.repositories)
         found.protected = self._needed(work)
         if not found.protected:
             work.read(self._saved)
@@ -89,13 +89,13 @@ class Inspection:
         return [self._home + "/".join(names[:count]) for count in range(len(names) - 1, 0, -1)]
 
     def _protection(self) -> str | None:
-        layout, path = self._scene.layout, self._path
+        layout, path = self._scan.layout, self._path
         configured = (os.path.normpath(os.path.join(self._home, each)) for each in layout.protected)
         repos = [] if self._target.unused else [workspaces.repos(layout.root, self._target.namespace)]
         for protected in *repos, workspaces.salvage(layout.root, self._target.namespace), *configured:
             if overlaps(path, protected):
                 return f"{protected} is protected, with all that is above or below it."
-        if any(within(mount, path) for mount in self._scene.mounts):
+        if any(within(mount, path) for mount in self._scan.mounts):
             return "It holds a mount. It goes once that is unmounted."
         named_git = ".git" in path.removeprefix(self._home).split("/")
         if named_git or any(map(gitdirs.is_gitdir, self._ancestors())):
@@ -110,9 +110,9 @@ class Inspection:
                 return f"{each.path} is locked. It goes after `git worktree unlock`."
         if not work.gitdirs:
             return None
-        if self._home not in self._scene.dependents:
-            self._scene.dependents[self._home] = trees.dependents(self._home, self._scene.mounts)
-        for other, needs in self._scene.dependents[self._home]:
+        if self._home not in self._scan.dependents:
+            self._scan.dependents[self._home] = trees.dependents(self._home, self._scan.mounts)
+        for other, needs in self._scan.dependents[self._home]:
             if work.goes(needs) and not work.goes(other) and os.path.exists(other):
                 if needs.endswith("/objects"):
                     return f"{other} borrows objects from it. It goes once that is removed."

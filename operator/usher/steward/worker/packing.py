@@ -12,7 +12,7 @@ from usher.steward.archive import manifest, tarball
 from usher.steward.archive.manifest import Manifest
 from usher.steward.findings import Packed, Target, Unreadable, within
 from usher.steward.worker import bases, changes, copying, trees
-from usher.steward.worker.inspection import Inspection, Scene
+from usher.steward.worker.inspection import Inspection, Scan
 from usher.steward.worker.recording import Recording
 from usher.steward.worker.work import Part, Work
 
@@ -20,11 +20,11 @@ _PLACELESS = "usher-salvaged"  # for a git directory or a checkout that has no p
 
 
 def pack(
-    scene: Scene, target: Target, saved: Collection[str], destination: str, about: Mapping[str, str]
+    scan: Scan, target: Target, saved: Collection[str], destination: str, about: Mapping[str, str]
 ) -> Packed:
     """The archive has no name until it is synced and verified, so a failure leaves nothing behind."""
-    scene.repositories.clear()
-    inspection = Inspection(scene, target, saved)
+    scan.repositories.clear()
+    inspection = Inspection(scan, target, saved)
     found, work = inspection.found, inspection.work
     if work is None or found.unreadable:
         raise Unreadable(found.unreadable or found.protected or "it is not there")

@@ -108,16 +108,16 @@ class Ground:
         git(of or self.main, "worktree", "add", "-b", os.path.basename(name), self.run / name)
         return self.run / name
 
-    def scene(self):
-        return inspection.Scene(Layout(str(self.root)), mounts=[], held={})
+    def scan(self):
+        return inspection.Scan(Layout(str(self.root)), mounts=[], held={})
 
     def judge(self, path, saved=()):
-        found = inspection.Inspection(self.scene(), Target("team", str(path), "PodDir"), saved).found
+        found = inspection.Inspection(self.scan(), Target("team", str(path), "PodDir"), saved).found
         return judge.judge(judge.Case(found, f"{self.root}/team", times.now(), apply=True)).reason, found
 
     def pack(self, path=None):
         target = Target("team", str(path or self.run), "PodDir")
-        packing.pack(self.scene(), target, (), str(self.archive), {"request": "one"})
+        packing.pack(self.scan(), target, (), str(self.archive), {"request": "one"})
         return self.archive
 
     def salvage(self, path=None):

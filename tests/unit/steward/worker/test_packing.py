@@ -137,8 +137,8 @@ def test_a_disk_that_fills_while_packing_is_left_as_it_was(ground, tmp_path, com
     pack = (
         "import sys; from usher.steward.findings import Layout, Target\n"
         "from usher.steward.worker import inspection, packing\n"
-        "scene = inspection.Scene(Layout(sys.argv[1]), [], {})\n"
-        "packing.pack(scene, Target('team', sys.argv[2], 'Tmp'), (), sys.argv[3] + '/archive', {})"
+        "scan = inspection.Scan(Layout(sys.argv[1]), [], {})\n"
+        "packing.pack(scan, Target('team', sys.argv[2], 'Tmp'), (), sys.argv[3] + '/archive', {})"
     )
     script = 'mount -t tmpfs -o size=128k none "$0"; "$@" "$0"; ls -A "$0"; df --output=used "$0"'
     alone = "unshare", "--user", "--map-root-user", "--mount"
