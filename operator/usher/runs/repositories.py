@@ -46,25 +46,24 @@ def forge_of(spec: RepositorySpec, forges: Sequence[Forge]) -> Forge | None:
 
 def status_of(found: Repository, forges: Sequence[Forge], now: datetime) -> RepositoryStatus:
     forge = found.spec and forge_of(found.spec, forges)
-    if found.invalid:
-        reason, message = Reason.REPOSITORY_INVALID, f"The spec cannot be understood: {found.invalid}."
-    elif forge:
-        reason, message = Reason.VALID, f"Its pull requests are on {forge.type}, at {forge.api_url}."
-    else:
-        reason, message = (
-            Reason.VALID,
-            "Its host is not among the chart's forges, so it can have no pull requests.",
-        )
-    conditions = with_condition(found.status.conditions, "Ready", not found.invalid, reason, message, now)
-    polls = next((each for each in conditions if each.type == polling.CONDITION), None)
+    conditions = with_condition(found.status.conditions, "Ready", *_readiness(found, forge), now)
     if not (found.spec and found.spec.polls):
-        conditions = [each for each in conditions if each is not polls]
-    elif polls is None or polls.status == "Unknown":
-        waiting = Reason.NOT_POLLED, polling.NOT_YET
-        conditions = with_condition(found.status.conditions, "Ready", None, *waiting, now)
-    elif polls.reason in polling.NOT_SET_UP:
-        conditions = with_condition(found.status.conditions, "Ready", False, polls.reason, polls.message, now)
+        conditions = [each for each in conditions if each.type != polling.CONDITION]
     return found.status.but(observed_generation=found.generation, conditions=conditions, forge=forge)
+
+
+def _readiness(found: Repository, forge: Forge | None) -> tuple[bool | None, str, str]:
+    if found.spec is None:
+        return False, Reason.REPOSITORY_INVALID, f"The spec cannot be understood: {found.invalid}."
+    if found.spec.polls:
+        polls = next((each for each in found.status.conditions if each.type == polling.CONDITION), None)
+        if polls is None or polls.status == "Unknown":
+            return None, Reason.NOT_POLLED, polling.NOT_YET
+        if polls.reason in polling.NOT_SET_UP:
+            return False, polls.reason, polls.message
+    if forge:
+        return True, Reason.VALID, f"Its pull requests are on {forge.type}, at {forge.api_url}."
+    return True, Reason.VALID, "Its host is not among the chart's forges, so it can have no pull requests."
 
 
 class RepositoryReconciler:
@@ -74,9 +73,8 @@ class RepositoryReconciler:
         self._default_branches: dict[Ref, str] = {}  # until the status has them
 
     def get(self, item: Item) -> Repository | None:
-        return (
-            self.repositories.get(Ref(item.ref.namespace, item.repository.name)) if item.repository else None
-        )
+        use = item.repository
+        return self.repositories.get(Ref(item.ref.namespace, use.name)) if use else None
 
     def branch(self, item: Item) -> str | None:
         """The branch that it will push to."""
