@@ -175,9 +175,8 @@ class AttemptReconciler:
             return None
         if item.limits.ttl is None or item.finished_at is None:
             return None
-        if times.now() < (
-            expires := item.finished_at + max(item.limits.ttl, _FOR_ITS_LOOP if item.loop else timedelta())
-        ):
+        expires = item.finished_at + max(item.limits.ttl, _FOR_ITS_LOOP if item.loop else timedelta())
+        if times.now() < expires:
             return expires
         if self.is_awaited(item):  # by the items that are after it, or for its log
             return times.now() + timedelta(seconds=1)

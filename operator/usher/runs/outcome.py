@@ -137,15 +137,17 @@ def _initializing(init: Initializing) -> Ending:
 
 
 def next_look(item: Item, status: ItemStatus, seen: Sighting, now: datetime) -> datetime | None:
-    span = (
-        _deadline(item, seen) if status.started_at else min(item.limits.deadline, item.limits.start_deadline)
-    )
+    span = _deadline(item, seen) if status.started_at else _start_deadline(item)
     slow = seen.pod and seen.pod.initializing and seen.pod.initializing.since + _SLOW_INIT
     return earliest(
         status.launched_at and status.launched_at + span,
         slow if slow and slow > now else None,
         _stop_for_cost(seen),
     )
+
+
+def _start_deadline(item: Item) -> timedelta:
+    return min(item.limits.start_deadline, item.limits.deadline)
 
 
 def _deadline(item: Item, seen: Sighting) -> timedelta:
@@ -241,7 +243,7 @@ def _profile_failing(item: Item, status: ItemStatus, seen: Sighting, now: dateti
     if not (cause and status.launched_at and faults.is_the_profiles(item, cause.reason, cause.message)):
         return None
     edited = status.profile_digest and seen.profile_digest not in (None, status.profile_digest)
-    late = now - status.launched_at >= min(item.limits.start_deadline, item.limits.deadline)
+    late = now - status.launched_at >= _start_deadline(item)
     return _say(Reason.PROFILE_FAILING, cause.message) if edited or late else None
 
 
@@ -250,7 +252,7 @@ def _overdue(item: Item, status: ItemStatus, seen: Sighting, now: datetime) -> E
         return None
     limits, age = item.limits, now - status.launched_at
     started = status.started_at or (seen.pod and seen.pod.started_at)
-    if not started and age >= min(limits.start_deadline, limits.deadline):
+    if not started and age >= _start_deadline(item):
         init = seen.pod and seen.pod.initializing
         cause = trouble(seen, now) or (init and _initializing(init))
         if cause and cause.reason in NO_ROOM | DISRUPTIONS:

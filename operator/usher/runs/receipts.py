@@ -14,7 +14,6 @@ from usher.runs import outcome
 from usher.runs.repositories import RepositoryReconciler
 from usher.state.builtin import Pod
 from usher.state.cache import Cache
-from usher.state.records import Item
 
 _SOON = timedelta(milliseconds=300)
 
@@ -39,26 +38,22 @@ class ReceiptReconciler:
     def pod_changed(self, old: Pod | None, new: Pod | None) -> None:
         # At once: an evicted Pod goes within moments of its last status.
         if new and new.helpers:
-            if new.helpers.receipt and not (
-                old and old.helpers and old.helpers.receipt == new.helpers.receipt
-            ):
-                self._keep(new, new.helpers.receipt)
+            receipt, before = new.helpers.receipt, old and old.helpers and old.helpers.receipt
+            if receipt and receipt != before:
+                self._keep(new, receipt)
             self.work.add(new.ref)
             self.readings.add(new.ref, 0 if new.helpers.checking_out else self._interval.total_seconds())
 
     def _keep(self, pod: Pod, receipt: Receipt) -> None:
         item = self._cache.items.get(_item_of(pod))
-        if not item or item.finished or not self._is_current(pod, item):
+        # An earlier attempt's Pod stays for a while, and an item's status follows a launch.
+        if not item or item.finished or pod.attempt != item.attempt + item.waiting:
             return
         if receipt != self.latest(item.ref, pod.job_uid):
             self._latest[item.ref] = pod.job_uid, receipt
             if receipt.facts:
                 self._repositories.checked_out(item, receipt.facts.base)
             self.on_received(item.ref)
-
-    def _is_current(self, pod: Pod, item: Item) -> bool:
-        """An earlier attempt's Pod stays for a while, and an item's status follows a launch."""
-        return pod.attempt == item.attempt + item.waiting
 
     async def reconcile(self, ref: Ref) -> None:
         pod = self._pods.get(ref)
@@ -74,9 +69,8 @@ class ReceiptReconciler:
 
     async def _read(self, ref: Ref) -> datetime | None:
         pod, now = self._pods.get(ref), times.now()
-        if not (
-            pod and pod.live and (helpers := pod.helpers) and (helpers.checking_out or helpers.delivering)
-        ):
+        helpers = pod.helpers if pod and pod.live else None
+        if not (pod and helpers and (helpers.checking_out or helpers.delivering)):
             return None
         with suppress(ApiError):  # the container has not started, or its node does not answer
             container = delivery.CHECKOUT if helpers.checking_out else delivery.DELIVERY
@@ -93,9 +87,8 @@ class ReceiptReconciler:
     def _pause(self, pod: Pod) -> timedelta:
         item = self._cache.items.get(_item_of(pod))
         found = item and self._repositories.get(item)
-        return (
-            max(self._interval, found.spec.checkpoint_every / 5) if found and found.spec else self._interval
-        )
+        every = found.spec.checkpoint_every if found and found.spec else timedelta()
+        return max(self._interval, every / 5)
 
 
 def _item_of(pod: Pod) -> Ref:

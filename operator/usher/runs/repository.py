@@ -140,26 +140,17 @@ def _secret_variables(main: Json) -> Iterator[Json]:
 
 
 def _secret_mounts(pod: Json, main: Json, folder: str) -> list[Json]:
-    mounted, secrets = {each["name"] for each in main["volumeMounts"]}, []
-    for volume in pod["spec"]["volumes"]:
-        projected = (volume.get("projected") or {}).get("sources") or ()
-        secrets += [
-            each["secret"]
-            for each in (volume, *projected)
-            if volume["name"] in mounted and each.get("secret")
-        ]
-    mounts = []
-    for number, secret in enumerate(secrets):
-        items = [
-            {"key": each["key"], "path": f"key-{at}"} for at, each in enumerate(secret.get("items") or ())
-        ]
+    mounted, mounts = {each["name"] for each in main["volumeMounts"]}, []
+    volumes = [each for each in pod["spec"]["volumes"] if each["name"] in mounted]
+    sources = [it for each in volumes for it in (each, *((each.get("projected") or {}).get("sources") or ()))]
+    for number, secret in enumerate(each["secret"] for each in sources if each.get("secret")):
+        keys = [each["key"] for each in secret.get("items") or ()]
         copy = {
             "secretName": secret.get("secretName") or secret["name"],
             "optional": bool(secret.get("optional")),
+            "items": [{"key": key, "path": f"key-{at}"} for at, key in enumerate(keys)],
         }
-        mounts.append(
-            _secret_volume(pod, f"usher-secret-{number}", copy | {"items": items}, f"{folder}/{number}")
-        )
+        mounts.append(_secret_volume(pod, f"usher-secret-{number}", copy, f"{folder}/{number}"))
     return mounts
 
 
