@@ -19,7 +19,7 @@ from tests.rig.sandbox import Sandbox
 from tests.rig.waiting import until
 from usher.api.resources import Ref
 from usher.guardian import health, proposals
-from usher.guardian.health import Card
+from usher.guardian.health import Run
 from usher.guardian.trail import Trail
 
 CARDS = 10_000
@@ -37,7 +37,7 @@ def classifying():
         trail = Trail(
             build.timestamp(progress), progress, timedelta(minutes=5), cause=cause, binary=n % 50 == 1
         )
-        return Card(Ref("agents", f"run-{n}"), f"seat-{n % 20}", trail, node_silent=n % 50 == 2)
+        return Run(Ref("agents", f"run-{n}"), f"seat-{n % 20}", trail, node_silent=n % 50 == 2)
 
     cards = [card(n) for n in range(CARDS)]
     began = time.perf_counter()

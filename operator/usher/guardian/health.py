@@ -17,7 +17,7 @@ SHARED_BY = 3
 
 
 @dataclass(frozen=True)
-class Card:
+class Run:
     item: Ref
     seat: str
     trail: Trail
@@ -33,24 +33,24 @@ class Failure(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    card: Card
+    run: Run
     health: Health
     reason: Reason | None
 
 
-def sharers(cards: Iterable[Card], failures: Iterable[Failure]) -> dict[str, set[Ref]]:
+def sharers(runs: Iterable[Run], failures: Iterable[Failure]) -> dict[str, set[Ref]]:
     """The items that have each cause. An item's own retries do not add up to an infection."""
     found = defaultdict[str, set[Ref]](set)
-    for card in cards:
-        if card.trail.cause:
-            found[card.trail.cause].add(card.item)
+    for run in runs:
+        if run.trail.cause:
+            found[run.trail.cause].add(run.item)
     for failure in failures:
         found[failure.cause].add(failure.item)
     return found
 
 
 def classify(
-    cards: Sequence[Card],
+    runs: Sequence[Run],
     failures: Sequence[Failure],
     stall_after: timedelta,
     now: datetime,
@@ -58,25 +58,25 @@ def classify(
 ) -> list[Diagnosis]:
     """`now` is from before the logs were read, and `read_by` from after."""
     horizon = (read_by or now) + SKEW
-    shared = sharers(cards, failures)
-    return [Diagnosis(card, *_class_of(card, shared, stall_after, now, horizon)) for card in cards]
+    shared = sharers(runs, failures)
+    return [Diagnosis(run, *_class_of(run, shared, stall_after, now, horizon)) for run in runs]
 
 
 def _class_of(
-    card: Card, shared: Mapping[str, set[Ref]], stall_after: timedelta, now: datetime, horizon: datetime
+    run: Run, shared: Mapping[str, set[Ref]], stall_after: timedelta, now: datetime, horizon: datetime
 ) -> tuple[Health, Reason | None]:
-    trail = card.trail
+    trail = run.trail
     # Ahead of Unmeasured, or it could never match: a silent node serves no logs.
-    if card.node_silent:
+    if run.node_silent:
         return Health.ZOMBIE, Reason.NODE_LOST
     if trail.blind or trail.binary or trail.progress is None:
         return Health.UNMEASURED, trail.blind or (Reason.LOG_BINARY if trail.binary else Reason.LOG_EMPTY)
-    if card.clock_behind or trail.backdated or (times.parse_time(trail.after) or now) > horizon:
+    if run.clock_behind or trail.backdated or (times.parse_time(trail.after) or now) > horizon:
         return Health.UNMEASURED, Reason.CLOCK_SKEW
     now = min(now, trail.read_at or now)  # what it has printed since is not known
     if trail.lease_ends and now >= trail.lease_ends:
         return Health.ZOMBIE, Reason.LEASE_EXPIRED
-    if card.orphaned:
+    if run.orphaned:
         return Health.ZOMBIE, Reason.PARENT_GONE
     if trail.risk:
         return Health.INFECTED, Reason.RISK_REPORTED
@@ -94,5 +94,5 @@ def evictable(diagnoses: Iterable[Diagnosis], rules: Guardian) -> list[Diagnosis
     """The quietest first. Only `rules.max_evictions` are stopped, in case the patrol is what is wrong."""
     listed = (each for each in diagnoses if each.health in rules.evict)
     return sorted(
-        listed, key=lambda each: (each.card.trail.progress is None, each.card.trail.progress, each.card.item)
+        listed, key=lambda each: (each.run.trail.progress is None, each.run.trail.progress, each.run.item)
     )

@@ -15,7 +15,7 @@ from usher.api.reasons import Reason
 from usher.api.resources import ITEMS, POOLS
 from usher.api.schema import Mode
 from usher.guardian import health, proposals
-from usher.guardian.cards import Cards
+from usher.guardian.facts import Facts
 from usher.guardian.health import Diagnosis
 from usher.guardian.logs import RunLogs
 from usher.guardian.parents import Parents
@@ -35,8 +35,8 @@ class HealthReconciler:
     ) -> None:
         self._cache, self._proposals, self._events, self._sink = cache, proposing, events, sink
         self.parents = Parents(cache.items)
-        self._new_cards = partial(Cards, cache, logs, self.parents)
-        self._cards: dict[str, Cards] = {}
+        self._new_facts = partial(Facts, cache, logs, self.parents)
+        self._facts: dict[str, Facts] = {}
         self._classes: dict[str, Counter[Health]] = {}
         sink.sources.append(self._samples)
 
@@ -45,8 +45,8 @@ class HealthReconciler:
             # First of all, so that a controller that keeps restarting does not evict at each start.
             await asyncio.sleep(interval.total_seconds())
             pools = [each for each in self._cache.pools.values() if each.spec.guardian.mode != Mode.DISABLED]
-            self._cards = {each.name: self._cards.get(each.name) or self._new_cards() for each in pools}
-            self._classes = {name: each for name, each in self._classes.items() if name in self._cards}
+            self._facts = {each.name: self._facts.get(each.name) or self._new_facts() for each in pools}
+            self._classes = {name: each for name, each in self._classes.items() if name in self._facts}
             for pool in pools:
                 try:
                     await self.reconcile(pool)
@@ -60,30 +60,30 @@ class HealthReconciler:
     async def reconcile(self, pool: Pool) -> None:
         items = [each for each in self._cache.items.values() if each.attempt and each.lane.pool == pool.name]
         attempts = {each.ref: (each.uid, each.attempt) for each in items}
-        gatherer, rules = self._cards[pool.name], pool.spec.guardian
-        failures = await gatherer.failed(items, times.now())
+        facts, rules = self._facts[pool.name], pool.spec.guardian
+        failures = await facts.failed(items, times.now())
         now = times.now()  # a slow reading must not look like a quiet run
-        cards = await gatherer.running(pool, items)
-        diagnoses = health.classify(cards, failures, rules.stall_after, now, times.now())
+        runs = await facts.running(pool, items)
+        diagnoses = health.classify(runs, failures, rules.stall_after, now, times.now())
         self._classes[pool.name] = Counter(each.health for each in diagnoses)
 
         current = self._cache.pool(pool.name)
         if not current or current.spec.guardian != rules:
             return  # they changed while the logs were read
         evictable = health.evictable(diagnoses, rules) if rules.mode == Mode.LIVE else []
-        doomed = {each.card.item for each in evictable[: rules.max_evictions]}
+        doomed = {each.run.item for each in evictable[: rules.max_evictions]}
         self._sink.spared.labels(pool.name).inc(len(evictable) - len(doomed))
         for each in diagnoses:
             with contextlib.suppress(Conflict, NotFound):  # it has moved on, and the next patrol will see
-                await self._mark(pool, each, attempts[each.card.item], evict=each.card.item in doomed)
+                await self._mark(pool, each, attempts[each.run.item], evict=each.run.item in doomed)
         await self._proposals.reconcile(pool, proposals.groups(diagnoses, failures))
 
     async def _mark(self, pool: Pool, found: Diagnosis, attempt: tuple[str, int], *, evict: bool) -> None:
-        item = self._cache.items.get(found.card.item)
-        if not item or (item.uid, item.attempt) != attempt or not self._cards[pool.name].pod_of(item):
+        item = self._cache.items.get(found.run.item)
+        if not item or (item.uid, item.attempt) != attempt or not self._facts[pool.name].pod_of(item):
             return
         old = item.status
-        status = old.but(health=found.health, health_reason=found.reason, cause=found.card.trail.cause)
+        status = old.but(health=found.health, health_reason=found.reason, cause=found.run.trail.cause)
         if evict:
             status = status.but(ending=_ending(found))
         if status != old:

@@ -49,11 +49,11 @@ class Batch:
 
 def groups(diagnoses: Sequence[Diagnosis], failures: Sequence[Failure]) -> list[Proposal]:
     infected, stalled = defaultdict[str, set[Ref]](set), defaultdict[str, set[Ref]](set)
-    for card, found, _ in diagnoses:
+    for run, found, _ in diagnoses:
         if found in (Health.INFECTED, Health.STALLED):
-            group = f"cause {card.trail.cause}" if card.trail.cause else f"seat {card.seat}"
-            (infected if found == Health.INFECTED else stalled)[group].add(card.item)
-    shared = health.sharers((each.card for each in diagnoses), failures)
+            group = f"cause {run.trail.cause}" if run.trail.cause else f"seat {run.seat}"
+            (infected if found == Health.INFECTED else stalled)[group].add(run.item)
+    shared = health.sharers((each.run for each in diagnoses), failures)
     for failure in failures:
         if len(shared[failure.cause]) >= health.SHARED_BY:
             infected[f"cause {failure.cause}"].add(failure.item)

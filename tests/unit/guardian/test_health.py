@@ -9,7 +9,7 @@ from usher.api.item import ItemStatus
 from usher.api.pool import Guardian
 from usher.api.resources import Ref
 from usher.guardian import causes, credentials, health, proposals, trail
-from usher.guardian.health import Card, Failure
+from usher.guardian.health import Failure, Run
 from usher.guardian.trail import Trail
 from usher.reports.lines import Excerpt
 
@@ -23,7 +23,7 @@ def said(when, text="working", **report):
 
 def card(*lines, name="run", before=None, cut=False, **facts):
     followed = trail.followed(before or Trail(), Excerpt(b"".join(lines), cut), None)
-    return Card(Ref("agents", name), "TC", followed, **facts)
+    return Run(Ref("agents", name), "TC", followed, **facts)
 
 
 def classes(*cards, failures=()):

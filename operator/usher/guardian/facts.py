@@ -1,4 +1,4 @@
-"""Gathers a patrol's facts: a card for each running attempt, and the failures of the last hour."""
+"""Gathers a patrol's facts: those of each running attempt, and the failures of the last hour."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,7 +6,7 @@ from datetime import datetime
 from usher.api.item import ItemStatus, Phase
 from usher.api.resources import ITEMS, Ref
 from usher.guardian import causes, trail
-from usher.guardian.health import Card, Failure
+from usher.guardian.health import Failure, Run
 from usher.guardian.logs import RunLogs
 from usher.guardian.parents import Parents
 from usher.guardian.proposals import HOUR
@@ -17,7 +17,7 @@ from usher.state.records import Item, Pool
 _MOST_FAILURES_READ = 500
 
 
-class Cards:
+class Facts:
     """One for each pool. It remembers only what spares it reading; a restart reads that again."""
 
     def __init__(self, cache: Cache, logs: RunLogs, parents: Parents) -> None:
@@ -31,18 +31,18 @@ class Cards:
         pods = self._cache.workloads.pods_of[status.job_uid or ""]
         return next((pod for pod in pods if pod.live and not pod.exit), None)
 
-    async def running(self, pool: Pool, items: Sequence[Item]) -> list[Card]:
+    async def running(self, pool: Pool, items: Sequence[Item]) -> list[Run]:
         runs = [(item, pod) for item in items if (pod := self.pod_of(item))]
         await self._logs.catch_up([pod for _, pod in runs if not self._silent(pod)])
-        return [self._card(pool, item, pod) for item, pod in runs]
+        return [self._run(pool, item, pod) for item, pod in runs]
 
     def _silent(self, pod: Pod) -> bool:
         node = self._cache.nodes.get(Ref("", pod.node or ""))
         return bool(node and node.silent and not self._cache.nodes.fault)  # or it may be back, unseen
 
-    def _card(self, pool: Pool, item: Item, pod: Pod) -> Card:
+    def _run(self, pool: Pool, item: Item, pod: Pod) -> Run:
         launched = item.status.launched_at
-        return Card(
+        return Run(
             item.ref,
             pool.spelling(item.lane.spelling),
             self._logs.of(pod),
