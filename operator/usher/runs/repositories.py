@@ -45,7 +45,7 @@ def forge_of(spec: RepositorySpec, forges: Sequence[Forge]) -> Forge | None:
 
 
 def status_of(found: Repository, forges: Sequence[Forge], now: datetime) -> RepositoryStatus:
-    forge = found.spec and forge_of(found.spec, forges)
+    forge = forge_of(found.spec, forges) if found.spec else None
     conditions = with_condition(found.status.conditions, "Ready", *_readiness(found, forge), now)
     if not (found.spec and found.spec.polls):
         conditions = [each for each in conditions if each.type != polling.CONDITION]
