@@ -1,6 +1,8 @@
 """The `usher` command. A command's module is imported only when it is used, so that `--help` stays quick."""
 
+import gc
 import importlib
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -98,4 +100,10 @@ def _usher(
 
 
 def main() -> None:
-    app()
+    if sys.argv[1:2] not in (["controller"], ["steward"]):
+        # A command keeps nearly all that it loads, so looking for garbage often is a fifth of its time.
+        gc.set_threshold(200_000)
+    try:
+        app()
+    finally:
+        gc.freeze()  # or Python would take every module apart before it exits
