@@ -10,7 +10,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 import aiohttp
-import aiohttp_socks
 import yaml
 from aiohttp import ClientHandlerType, ClientMiddlewareType, ClientRequest, ClientResponse
 from yarl import URL
@@ -22,7 +21,6 @@ from usher.kube.kubeconfig import Choice, User
 from usher.kube.kubeconfig import LoginError as LoginError
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
-_SOCKS_ERRORS = aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, EOFError
 _INLINE = {
     "server",
     "certificate-authority-data",
@@ -61,6 +59,8 @@ class Login:
     def _route(self) -> tuple[aiohttp.TCPConnector, URL | None]:
         if not (proxy := self.proxy) or not proxy.scheme.startswith("socks"):
             return aiohttp.TCPConnector(ssl=self.tls, limit=0), proxy
+        import aiohttp_socks  # slow to load, and seldom needed
+
         url = str(proxy.with_scheme("socks5"))
         return aiohttp_socks.ProxyConnector.from_url(url, rdns=True, ssl=self.tls, limit=0), None
 
@@ -75,10 +75,16 @@ class Login:
             return await send(_signed(request, renewed))
         except LoginError as error:
             raise aiohttp.ClientError(str(error)) from None
-        except _SOCKS_ERRORS as error:
+        except _socks_errors() as error:
             raise aiohttp.ClientConnectionError(f"the SOCKS proxy failed: {error}") from None
         except aiohttp.ClientHttpProxyError as error:  # whose own words hold the proxy's password
             raise aiohttp.ClientConnectionError(f"the proxy answered {error.status}") from None
+
+
+def _socks_errors() -> tuple[type[Exception], ...]:
+    import aiohttp_socks
+
+    return aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, EOFError
 
 
 def _signed(request: ClientRequest, credential: Credential) -> ClientRequest:
