@@ -10,7 +10,7 @@ from usher.api.item import Phase
 from usher.api.pool import Launch
 from usher.api.reasons import Reason
 from usher.api.resources import Ref
-from usher.runs.retries import hold_pause
+from usher.runs.faults import hold_pause
 from usher.state.records import Item, Pool
 
 PROVEN_AFTER = timedelta(minutes=2)

@@ -1,5 +1,7 @@
 """Whether trouble is the item's own fault, or its profile's. Pure."""
 
+from datetime import timedelta
+
 from usher.api.reasons import Reason
 from usher.state.records import Item
 
@@ -24,3 +26,7 @@ def is_the_profiles(item: Item, reason: str | None, message: str) -> bool:
         return False
     own = (each for name in item.env_sources for each in (f'"{name}"', f" {item.ref.namespace}/{name}"))
     return not any(each in message for each in (*_NOT_THE_PROFILES, *own))
+
+
+def hold_pause(failed_probes: int) -> timedelta:
+    return min(timedelta(minutes=1 << min(failed_probes, 6)), timedelta(hours=1))

@@ -55,13 +55,9 @@ def pause(first: timedelta, status: ItemStatus, reason: str, seen: Sighting) -> 
     edited = seen.profile_digest not in (None, status.profile_digest)
     if reason == Reason.PROFILE_FAILING and seen.probes and not edited:
         # The fault may be its own after all, so another item is the next probe.
-        return hold_pause(seen.probes.failed_probes + 1) + timedelta(minutes=1)
+        return faults.hold_pause(seen.probes.failed_probes + 1) + timedelta(minutes=1)
     return None if reason in HELD else backoff(first, status.attempt)
 
 
 def backoff(first: timedelta, attempt: int) -> timedelta:
     return first * (1 << min(attempt - 1, 6))
-
-
-def hold_pause(failed_probes: int) -> timedelta:
-    return min(timedelta(minutes=1 << min(failed_probes, 6)), timedelta(hours=1))
