@@ -23,6 +23,7 @@ from usher.runs import repositories
 from usher.runs.repositories import RepositoryReconciler
 from usher.state.cache import Cache
 from usher.state.records import Item, Pool
+from usher.views import scans
 from usher.views.leader import outage as outage
 from usher.views.session import Session
 
@@ -109,8 +110,9 @@ def _children(pool: Pool, cache: Cache) -> set[str]:
 
 async def _read(session: Session, namespaces: tuple[str, ...]) -> Cache:
     cache = Cache(session.client, "", namespaces)
-    mirrors = (cache.items, cache.pools, cache.freezes, cache.workloads.jobs, cache.workloads.pods)
-    for outcome in await asyncio.gather(*(each.resync() for each in mirrors), return_exceptions=True):
+    others = cache.pools, cache.freezes, cache.workloads.jobs, cache.workloads.pods
+    readings = scans.fill(session, cache.items), *(each.resync() for each in others)
+    for outcome in await asyncio.gather(*readings, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
     return cache
