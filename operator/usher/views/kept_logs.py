@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import AsyncIterator
 from functools import partial
+from http import HTTPStatus
 
 from usher.api.resources import CONFIG_MAPS, Json, Ref
 from usher.kube.client import ApiError
@@ -39,6 +40,9 @@ async def read(session: Session, item: Json, number: int, note: Note) -> AsyncIt
     try:
         raw = await briefly(partial(session.client.get, CONFIG_MAPS, ref))
     except ApiError as error:
+        if begun and error.status == HTTPStatus.FORBIDDEN:
+            note(f"The bucket lacks the log's end, and you may not read the kept end: {error}")
+            return
         raise NotKept(f"The end of its log cannot be read: {error}") from None
     if raw is None:
         if begun:

@@ -189,7 +189,7 @@ async def test_a_log_waits_for_its_node_and_is_read_from_its_copy_once_the_node_
 
 
 async def test_the_kept_end_makes_up_for_a_copy_that_was_cut_short_and_an_item_outlasts_its_copy(
-    gate, minio, usher, queue, controller, node, api, kubelet
+    gate, minio, usher, queue, controller, node, api, kubelet, plane
 ):
     await controller.restart(f"--logs-url={minio.url}")
     await queue.pool()
@@ -215,6 +215,18 @@ async def test_the_kept_end_makes_up_for_a_copy_that_was_cut_short_and_an_item_o
     printed = await usher.run("logs", "cut", "--kept")
     assert printed.out.startswith("x" * 2**19)
     assert printed.out.partition(GAP)[2].endswith("x\nThe end.\n")
+
+    role = "role", "items", "--verb=get", "--resource=harnessqueueitems.usher.dev"
+    binding = "rolebinding", "items", "--role=items", f"--user={queue.name}"
+    for words in role, binding:
+        plane.kubectl("create", *words, "-n", queue.name)
+    part = await until(
+        lambda: usher.run("logs", "cut", "--kept", "--context=team"),
+        lambda done: done.out,
+        what="the role to take effect",
+    )
+    assert (part.code, part.out) == (0, printed.out.partition(GAP)[0] + GAP)
+    assert "The bucket lacks the log's end, and you may not read the kept end: configmaps" in part.err
 
     await controller.start(f"--logs-url={minio.url}")
     await until(lambda: api.list(ITEM, queue.name), lambda items: len(items) == 1, what="brief to go")
