@@ -124,7 +124,11 @@ async def submit_(
         return
     spec["input"] = inputs.read(words, file)
     spec["repository"]["name"] = repos[0] if repos else None
-    created = await submit.item(session, submit.given(spec, env), name, label, dry_run)
+    spec = submit.given(spec, env)
+    warning = await submit.profile_warning(session, spec)
+    created = await submit.item(session, spec, name, label, dry_run)
+    if warning:
+        output.note(f"warning: {warning}")
     name = Ref.of(created).name
     if follow and not dry_run:
         output.note(f"{name} queued")

@@ -82,6 +82,15 @@ async def check_profile(session: Session, pool: str, profile: str) -> None:
             raise Problem(f'Pool "{pool}" has no profile "{profile}". It has {text.listing(names, most=64)}.')
 
 
+async def profile_warning(session: Session, spec: Json) -> str | None:
+    """One item is queued all the same, since a script may add its profile to the pool afterwards."""
+    try:
+        await check_profile(session, spec["pool"], spec.get("profile", DEFAULT_PROFILE))
+    except Problem as problem:
+        return f"{problem} The item cannot start until the pool has that profile."
+    return None
+
+
 def pairs(flag: str, typed: Pairs) -> dict[str, str]:
     if bad := next((each for each in typed or () if "=" not in each[1:]), None):
         raise Problem(f'{flag} takes NAME=VALUE, not "{bad}".')

@@ -66,6 +66,18 @@ async def test_a_prompt_is_the_same_however_it_was_saved(usher, sandbox, api, tm
     assert "not UTF-8" in await usher.fails(*submit, "-f", file)
 
 
+async def test_an_item_with_an_unknown_profile_is_queued_with_a_warning(usher, sandbox, api):
+    await sandbox.pool()
+    submit = ("submit", "TC", "Go.", "--pool", sandbox.name)
+
+    done = await usher.run(*submit, "--name=a", "--profile=cluade")
+
+    assert (done.code, done.out) == (0, "a queued\n")
+    assert done.err.startswith(f'warning: Pool "{sandbox.name}" has no profile "cluade". It has default.')
+    assert (await api.get(build.item("a", sandbox.name)))["spec"]["profile"] == "cluade"
+    assert await usher.run(*submit, "--name=b") == (0, "b queued\n", "")
+
+
 async def test_a_reclaim_is_filed_for_a_node_that_exists(usher, sandbox, api):
     path = f"/var/lib/usher/{sandbox.name}/old"
     assert await usher.fails("reclaim", sandbox.name, path) == f'There is no Node "{sandbox.name}".'
