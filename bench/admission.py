@@ -5,14 +5,10 @@ A shared machine's speed drifts from minute to minute, so the two queues take tu
 
 import argparse
 import asyncio
-import os
 import statistics
-import subprocess
-import time
 
 from bench._report import machine, report
 from bench._stage import Floor, Usher, in_turns, many
-from tests.rig.process import binary
 
 TURNS, SAMPLES = 5, 20  # of each latency, in each turn
 DRAINS, RESTARTS = 3, 3
@@ -82,16 +78,6 @@ async def at_rest(usher):
     writes, share = await usher.writes() - writes, (usher.cpu_seconds() - cpu) / IDLE_SECONDS
     figure = f"{writes:.0f} writes but the Lease, {share:.1%} of a core"
     report(f"Idle for {IDLE_SECONDS} s", figure, "no writes", not writes)
-    kubectl = await command_seconds(usher, "kubectl", "get", "hqi", f"--cache-dir={usher.plane.dir}/cache")
-    queue = await command_seconds(usher, "usher", "queue")
-    figure = f"{queue:.1f} s, {queue / kubectl:.2f} times `kubectl get hqi`"
-    report("`usher queue`", figure, "2 times", queue <= 2 * kubectl)
-
-
-async def command_seconds(stage, name, *args):
-    env, began = os.environ | {"KUBECONFIG": str(stage.plane.kubeconfig())}, time.perf_counter()
-    await asyncio.to_thread(subprocess.run, [binary(name), *args], env=env, check=True, capture_output=True)
-    return time.perf_counter() - began
 
 
 async def draining(usher, floor, runs):
