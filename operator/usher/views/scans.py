@@ -1,51 +1,29 @@
-"""Reading all items, however many there are, a page at a time."""
+"""Reading all items, however many there are."""
 
-import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
 from usher.api.resources import ITEMS, Json
-from usher.kube.client import ApiError, Garbled
+from usher.kube.client import ApiError, Garbled, PageTooLarge
 from usher.kube.mirror import Mirror
 from usher.runs.successors import Successors
 from usher.views.session import Session
 
 MANY = 1000  # items
+_MOST_BYTES = 64 * 2**20
 # The cache's version has been compacted, or another API server has not reached it.
 _VERSION_UNUSABLE = HTTPStatus.GONE, HTTPStatus.GATEWAY_TIMEOUT
 
 
-def items(session: Session, everywhere: bool = False, selector: str = "") -> AsyncIterator[Json]:
+async def items(session: Session, everywhere: bool = False, selector: str = "") -> AsyncIterator[Json]:
     """From the API server's cache, which may be a moment behind, and is several times quicker than etcd."""
-    return _cached(session, session.scope(everywhere), selector)
-
-
-async def fill(session: Session, mirror: Mirror[Any]) -> None:
-    """A mirror of items. A few are read as they are now, and very many from the cache."""
-    for namespace in mirror.parts:
-        first = await session.client.request("GET", ITEMS.path(namespace), query={"limit": "1"}, timeout=60)
-        if first.get("metadata", {}).get("remainingItemCount", 0) < MANY:
-            await mirror.relist(namespace)
-        else:
-            async for raw in _cached(session, namespace):
-                mirror.put(raw)
-
-
-async def successors(session: Session, everywhere: bool = False) -> Successors:
-    found = Successors()
-    async for raw in items(session, everywhere):
-        found.add(raw)
-    return found
-
-
-async def _cached(session: Session, namespace: str, selector: str = "") -> AsyncIterator[Json]:
-    seen = set[str]()
+    namespace, seen = session.scope(everywhere), set[str]()
     for since in await _cached_version(session, namespace), "":
         try:
-            async for page in _read_ahead(
-                session.client.pages(ITEMS, namespace, since, labelSelector=selector)
-            ):
+            async for page in session.client.pages(ITEMS, namespace, since, labelSelector=selector):
                 for raw in page["items"]:
                     if (uid := raw["metadata"]["uid"]) not in seen:
                         seen.add(uid)
@@ -56,16 +34,31 @@ async def _cached(session: Session, namespace: str, selector: str = "") -> Async
                 raise
 
 
-async def _read_ahead(pages: AsyncIterator[Json]) -> AsyncIterator[Json]:
-    """The API server prepares the next page while the caller works through this one."""
-    coming = asyncio.ensure_future(anext(pages, None))
-    try:
-        while page := await coming:
-            coming = asyncio.ensure_future(anext(pages, None))
-            await asyncio.sleep(0)  # for the request to go out
-            yield page
-    finally:
-        coming.cancel()
+async def fill(session: Session, mirror: Mirror[Any]) -> None:
+    """A mirror of items. Only a long queue comes from the cache, which may be a moment behind."""
+    for namespace in mirror.parts:
+        if found := await _long_list(session, namespace):
+            for raw in found:
+                mirror.put(raw)
+        else:
+            await mirror.relist(namespace)
+
+
+async def _long_list(session: Session, namespace: str) -> list[Json] | None:
+    """In one reply: once etcd has been compacted, the cache may serve no page but the first."""
+    get = partial(session.client.request, "GET", ITEMS.path(namespace), timeout=60)
+    first = await get(query={"limit": "1"})
+    if first.get("metadata", {}).get("remainingItemCount", 0) >= MANY:
+        with suppress(PageTooLarge):
+            return (await get(query={"resourceVersion": "0"}, most=_MOST_BYTES)).get("items")
+    return None
+
+
+async def successors(session: Session, everywhere: bool = False) -> Successors:
+    found = Successors()
+    async for raw in items(session, everywhere):
+        found.add(raw)
+    return found
 
 
 async def _cached_version(session: Session, namespace: str) -> str:

@@ -3,7 +3,7 @@
 import pytest
 
 from usher.api.resources import ITEMS
-from usher.kube.client import ApiError
+from usher.kube.client import ApiError, PageTooLarge
 from usher.kube.mirror import Mirror, Record, identity
 from usher.views import scans
 from usher.views.session import Session
@@ -40,34 +40,34 @@ async def test_any_other_error_is_not_taken_for_the_end_of_the_list():
 
 
 class Backlog:
-    """Its cache is at version 7. It has an item on each of three pages, and claims to have `count`."""
+    """Each list has one item, which is named for where it came from."""
 
-    def __init__(self, count):
-        self._count, self.asked = count, []
+    def __init__(self, count, size):
+        self._count, self._size = count, size
 
-    async def request(self, *_, **__):
-        return {"metadata": {"resourceVersion": "7", "remainingItemCount": self._count - 1}}
+    async def request(self, method, path, query, timeout, most=None):
+        assert path == ITEMS.path("agents")
+        if query == {"limit": "1"}:
+            return {"metadata": {"remainingItemCount": self._count - 1}}
+        if self._size > most:
+            raise PageTooLarge
+        return self._list("cache")
 
-    async def pages(self, resource, namespace, since, **_):
-        for name in "abc":
-            self.asked.append((namespace, since))
-            meta = {"namespace": "agents", "name": name, "uid": name, "resourceVersion": "7"}
-            yield {"metadata": {"resourceVersion": "7"}, "items": [{"metadata": meta}]}
+    async def pages(self, *_, **__):
+        yield self._list("etcd")
+
+    def _list(self, name):
+        meta = {"namespace": "agents", "name": name, "uid": name, "resourceVersion": "7"}
+        return {"metadata": {"resourceVersion": "7"}, "items": [{"metadata": meta}]}
 
 
-@pytest.mark.parametrize(("count", "since"), [(scans.MANY, ""), (scans.MANY + 1, "7")])
-@pytest.mark.parametrize("namespace", ["", "agents"])
-async def test_only_a_long_queue_may_be_a_moment_behind(count, since, namespace):
-    server = Backlog(count)
-    mirror = Mirror(server, ITEMS, lambda raw, old: Record(*identity(raw)), scope=[namespace])
+@pytest.mark.parametrize(
+    ("count", "size", "source"), [(1000, 2**20, "etcd"), (1001, 2**20, "cache"), (1001, 2**30, "etcd")]
+)
+async def test_only_a_long_queue_that_fits_in_one_reply_comes_from_the_cache(count, size, source):
+    server = Backlog(count, size)
+    mirror = Mirror(server, ITEMS, lambda raw, old: Record(*identity(raw)), scope=["agents"])
 
     await scans.fill(Session(server, "agents"), mirror)
 
-    assert [each.uid for each in mirror.values()] == ["a", "b", "c"]
-    assert set(server.asked) == {(namespace, since)}
-
-
-async def test_the_next_page_is_asked_for_before_this_one_is_used():
-    server = Backlog(3)
-
-    assert [len(server.asked) async for _ in scans.items(Session(server, "agents"))] == [2, 3, 3]
+    assert [each.uid for each in mirror.values()] == [source]
