@@ -132,7 +132,7 @@ class ItemSpec(Model):
     """The pool's Pod template to run. Without profile or template, the profile called default."""
     template: Opaque | None = None
     """A Pod template of the item's own, in place of a profile."""
-    env: list[EnvVar] = Field(default=[], max_length=256)
+    env: list[EnvVar] = Field(default_factory=list, max_length=256)
     """Variables added to the main container. The profile's itemEnv may limit them."""
     priority: int = Field(default=0, ge=-(2**31), le=2**31 - 1)
     """Higher goes first within the seat."""
@@ -156,9 +156,9 @@ class ItemSpec(Model):
     """Give up if the item has never run this long after its creation."""
     max_cost: Amount | None = None
     """The most that all of its attempts may cost, such as "2.50". It cannot raise a budget's perRun."""
-    after: list[Name] = Field(default=[], max_length=MAX_AFTER, json_schema_extra=_SET)
+    after: list[Name] = Field(default_factory=list, max_length=MAX_AFTER, json_schema_extra=_SET)
     """Up to 100 items of this namespace that must succeed first. Their results are in $USHER_RESULTS_DIR."""
-    locks: list[LockName] = Field(default=[], max_length=MAX_LOCKS, json_schema_extra=_SET)
+    locks: list[LockName] = Field(default_factory=list, max_length=MAX_LOCKS, json_schema_extra=_SET)
     """Up to 16 names, in lower case. No two runs of this namespace hold the same one."""
     workspace: Workspace | None = None
     """A directory for each attempt to work in, named in $USHER_WORKSPACE."""

@@ -100,7 +100,7 @@ def _usher(
 
 
 def main() -> None:
-    if sys.argv[1:2] not in (["controller"], ["steward"]):
+    if sys.argv[1:2] not in (["controller"], ["steward"], ["console"]):
         # A command keeps nearly all that it loads, so looking for garbage often is a fifth of its time.
         gc.set_threshold(200_000)
     try:

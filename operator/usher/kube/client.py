@@ -47,7 +47,7 @@ class Garbled(ApiError):
         super().__init__("the answer is not that of a Kubernetes API server")
 
 
-class _PageTooLarge(Exception):
+class PageTooLarge(Exception):
     pass
 
 
@@ -103,7 +103,7 @@ class Client:
             payload = await self.fetch(
                 "GET", path, query=query | {"limit": str(limit)}, timeout=60, most=most
             )
-        except _PageTooLarge:
+        except PageTooLarge:
             return await self._page(path, query, max(1, limit // 5))
         page = _having(_decoded(payload), "metadata", "items")
         return page, 2 * limit if len(payload) < _SMALL_PAGE_BYTES else limit
@@ -220,7 +220,7 @@ async def _read(response: aiohttp.ClientResponse, most: int | None) -> bytearray
     async for chunk in response.content.iter_any():
         payload += chunk
         if most and len(payload) > most:
-            raise _PageTooLarge
+            raise PageTooLarge
     return payload
 
 
