@@ -10,7 +10,7 @@ from usher.loops.cron import Schedule
 from usher.loops.progress import Progress, Unfinished
 from usher.loops.records import CronJob, Loop
 from usher.state import builtin
-from usher.state.builtin import Cause, Pod
+from usher.state.builtin import Pod
 from usher.state.cache import Cache
 
 _MOST_FOLLOWED = 10  # under Allow, Jobs that cannot start pile up without end
@@ -25,8 +25,7 @@ class _Reading(NamedTuple):
 
 class JobReader:
     def __init__(self, cache: Cache) -> None:
-        self._client = cache.client
-        self._warnings = cache.obstacles.index(lambda each: each.about_uid)
+        self._client, self._warning = cache.client, cache.obstacle
         self._readings: dict[Ref, _Reading] = {}  # by Loop
 
     def forget(self, loop: Ref) -> None:
@@ -66,10 +65,6 @@ class JobReader:
             builtin.pod(each, None)
             for each in await self._client.list(PODS, namespace, labelSelector=selector)
         ]
-
-    def _warning(self, uid: str) -> Cause | None:
-        latest = max(self._warnings[uid], key=lambda each: each.version, default=None)
-        return latest.cause if latest else None
 
 
 def _overdue_at(loop: Loop, cron_job: CronJob, schedule: Schedule | None) -> datetime | None:

@@ -50,7 +50,6 @@ class AttemptReconciler:
         self.find_claim: Callable[[Item], Awaitable[str | None]] | None = None
         self.others_failing: Callable[[Item], bool] = lambda item: False
         self._cache, self._workloads, self._events, self._backoff = cache, cache.workloads, events, backoff
-        self._obstacles = cache.obstacles.index(lambda obstacle: obstacle.about_uid)
         self._pods_on = cache.workloads.pods.index(lambda pod: pod.node if pod.live else None)
         self._launches, self._receipts = cache.launches, receipts
         self._reader, self._usage = reader, usage
@@ -137,15 +136,13 @@ class AttemptReconciler:
 
     def _sighting(self, item: Item, job_ref: Ref, job_uid: str) -> Sighting:
         pod = max(self._workloads.pods_of[job_uid], key=lambda each: each.live, default=None)
-        obstacles = self._obstacles[pod.uid if pod else job_uid]
-        obstacle = max(obstacles, key=lambda each: each.version, default=None)
         node = self._cache.nodes.get(Ref("", pod.node)) if pod and pod.node else None
         pool = self._cache.pool(item.lane.pool)
         hold = pool and pool.hold_on(item.lane)
         return Sighting(
             self._workloads.job(job_ref, job_uid),
             pod,
-            obstacle.cause if obstacle else None,
+            self._cache.obstacle(pod.uid if pod else job_uid),
             node_silent=bool(node and node.silent),
             unconfirmed=job_uid in self._workloads.vanished,
             receipt=self._receipts.latest(item.ref, job_uid)

@@ -31,6 +31,7 @@ class Cache:
         self.remarks = Remarks()
         self.under_way = self.items.index(lambda item: item.lane.pool if item.job_uid else None)
         self._freezes_of = self.freezes.index(lambda freeze: None if freeze.over else freeze.spec.pool)
+        self._obstacles_to = self.obstacles.index(lambda obstacle: obstacle.about_uid)
 
     @property
     def essential(self) -> list[Mirror[Any]]:
@@ -44,6 +45,11 @@ class Cache:
 
     def pool(self, name: str) -> Pool | None:
         return self.pools.get(Ref("", name))
+
+    def obstacle(self, uid: str) -> builtin.Cause | None:
+        """The latest warning about a CronJob, a Job or a Pod."""
+        latest = max(self._obstacles_to[uid], key=lambda each: each.version, default=None)
+        return latest.cause if latest else None
 
     def freezes_of(self, pool: str) -> list[Freeze]:
         return list(self._freezes_of[pool])
