@@ -30,7 +30,7 @@ class Backlog:
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._lanes: dict[Lane, list[Item]] = {}
-        self._parents = Index[Ref, Item](lambda item: item.parent)
+        self.parents = Index[Ref, Item](lambda item: item.parent)  # the items that these name as such
         for item in items:
             self.add(item)
 
@@ -38,18 +38,13 @@ class Backlog:
         place = self.ahead_of(item)
         return any(each.uid == item.uid for each in self.of(item.lane)[place : place + 1])
 
-    @property
-    def parents(self) -> Container[Ref]:
-        """The items that one of these names as its parent."""
-        return self._parents
-
     def add(self, item: Item) -> None:
         bisect.insort(self._lanes.setdefault(item.lane, []), item, key=rank)
-        self._parents.update(None, item)
+        self.parents.update(None, item)
 
     def discard(self, item: Item) -> None:
         if item in self:
-            self._parents.update(self._lanes[item.lane].pop(self.ahead_of(item)), None)
+            self.parents.update(self._lanes[item.lane].pop(self.ahead_of(item)), None)
             if not self._lanes[item.lane]:
                 del self._lanes[item.lane]
 

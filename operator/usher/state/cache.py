@@ -32,16 +32,10 @@ class Cache:
         self.under_way = self.items.index(lambda item: item.lane.pool if item.job_uid else None)
         self._freezes_of = self.freezes.index(lambda freeze: None if freeze.over else freeze.spec.pool)
         self._obstacles_to = self.obstacles.index(lambda obstacle: obstacle.about_uid)
-
-    @property
-    def essential(self) -> list[Mirror[Any]]:
-        jobs, pods = self.workloads.jobs, self.workloads.pods
-        return [self.pools, self.freezes, self.items, self.namespaces, jobs, pods]
-
-    @property
-    def mirrors(self) -> list[Mirror[Any]]:
-        """Nodes and Events only explain a run, so the queue goes on without them."""
-        return [*self.essential, self.nodes, self.obstacles]
+        self.essential: list[Mirror[Any]] = [self.pools, self.freezes, self.items, self.namespaces]
+        self.essential += [self.workloads.jobs, self.workloads.pods]
+        # Nodes and Events only explain a run, so the queue goes on without them.
+        self.mirrors = [*self.essential, self.nodes, self.obstacles]
 
     def pool(self, name: str) -> Pool | None:
         return self.pools.get(Ref("", name))
