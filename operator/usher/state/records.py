@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from sys import intern
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -55,14 +55,9 @@ _lane = lru_cache(maxsize=4096)(Lane)
 _limits = lru_cache(maxsize=256)(Limits)
 
 
-@lru_cache(maxsize=256)
-def _shared(use: RepositoryUse) -> RepositoryUse:
-    return use
-
-
-@lru_cache(maxsize=256)
-def _shared_env(env: tuple[item_env.Variable, ...]) -> tuple[item_env.Variable, ...]:
-    return env
+@lru_cache(maxsize=512)
+def _shared(value: Any) -> Any:
+    return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,7 +175,7 @@ def item(raw: Json, old: Item | None) -> Item:
         parent=Ref(parent_namespace or ref.namespace, parent) if parent else None,
         awaited=tuple(each for each in spec.after if waiting and each not in status.get("after", ())),
         locks=tuple(spec.locks),
-        env=_shared_env(item_env.variables(spec.env)),
+        env=_shared(item_env.variables(spec.env)),
         env_sources=_env_sources(spec),
         only_delivers=status.get("checkpoint", {}).get("finished", bool(resume and resume.deliver_only)),
         loop=meta.get("labels", {}).get(labels.LOOP),
