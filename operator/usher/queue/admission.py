@@ -119,9 +119,8 @@ class AdmissionReconciler:
                 if not fresh or fresh.uid != claim.uid or not self._still_ours(fresh, claim):
                     return
                 claim.counted &= fresh.status.leader == self._identity
-                await self._cache.pools.put_status(
-                    fresh, pool_status.claimed(fresh.status, self._identity).dump()
-                )
+                claimed = fresh.status.but(epoch=fresh.status.epoch + 1, leader=self._identity)
+                await self._cache.pools.put_status(fresh, claimed.dump())
                 claim.raised = claim.sure = True
                 self._launches.set_preparing(pool.name)
                 pool = fresh

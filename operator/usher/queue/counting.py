@@ -31,9 +31,6 @@ class Census:
         self.runs.append(run)
         self._by_seat.setdefault(run.seat, []).append(run)
 
-    def copy(self) -> "Census":
-        return Census(self.runs)
-
     def of(self, seat: str | None) -> list[Run]:
         return self._by_seat.get(seat, [])
 

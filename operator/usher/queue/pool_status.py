@@ -19,10 +19,6 @@ _SPARE_ITEMS = 2  # so that a slot that comes free finds work waiting
 NAMESPACES_SHOWN = 100  # the status is rewritten at every launch
 
 
-def claimed(status: PoolStatus, leader: str) -> PoolStatus:
-    return status.but(epoch=status.epoch + 1, leader=leader)
-
-
 def record(pool: Pool, start: Start, job_uid: str, now: datetime) -> Launch:
     item = start.item
     return Launch(

@@ -51,7 +51,7 @@ class Turn:
 
     def __init__(self, snapshot: Snapshot, now: datetime) -> None:
         self.snapshot, self.pool, self.now = snapshot, snapshot.pool, now
-        self.census, self.launch_times = snapshot.census.copy(), past_launches(snapshot.pool, now)
+        self.census, self.launch_times = Census(snapshot.census.runs), past_launches(snapshot.pool, now)
         self.overtaking = False  # the seat whose turn it is waits for the stagger
         self.holders, self.probes = dict(snapshot.locks.holders), dict[str, str]()  # by the hold's name
 
