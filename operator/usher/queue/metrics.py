@@ -1,6 +1,6 @@
 """The queue's metrics."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -12,6 +12,8 @@ from usher.metrics import Metrics, Sample
 from usher.queue import spend
 from usher.state.cache import Cache
 from usher.state.records import Item, Lane, Pool
+
+_Times = defaultdict[tuple[str, str, str], list[datetime]]  # by pool, seat and reason
 
 
 def pool_changed(sink: Metrics, old: Pool | None, new: Pool | None) -> None:
@@ -27,14 +29,12 @@ def pool_changed(sink: Metrics, old: Pool | None, new: Pool | None) -> None:
 class QueueMetrics:
     def __init__(self, cache: Cache, sink: Metrics) -> None:
         self._cache, self._sink = cache, sink
-        sink.sources += [self._usage, self._backlog, self._starts, self._budgets, self._holds]
+        sink.sources += [self._usage, self._items, self._budgets]
 
     def launched(self, item: Item, status: ItemStatus) -> None:
-        labels = self._labels(item.lane)
+        labels, waited = self._labels(item.lane), _seconds(item.retry_at or item.created, status.launched_at)
         self._sink.launches.labels(*labels).inc()
-        self._sink.wait_time.labels(*labels).observe(
-            _seconds(item.retry_at or item.created, status.launched_at)
-        )
+        self._sink.wait_time.labels(*labels).observe(waited)
 
     def ended(self, item: Item, status: ItemStatus) -> None:
         labels, last = self._labels(item.lane), status.history[-1]
@@ -64,6 +64,9 @@ class QueueMetrics:
                     labels = [pool.name, each.name]
                     yield metrics.UNIVERSE_READABLE, labels, each.state == UniverseState.READABLE
                     yield metrics.UNIVERSE_TROUBLE, labels, _seconds(each.trouble_since, times.now())
+            for hold in pool.status.holds:
+                labels = [pool.name, hold.namespace, hold.profile, hold.reason]
+                yield metrics.HOLD, labels, _seconds(hold.since, times.now())
 
     def _budgets(self) -> Iterator[Sample]:
         for pool in self._cache.pools.values():
@@ -78,32 +81,18 @@ class QueueMetrics:
                     yield metrics.BUDGET_PER_DAY, labels, float(budget.per_day)
                     yield metrics.BUDGET_PER_RUN, labels, float(budget.per_run or 0)
 
-    def _holds(self) -> Iterator[Sample]:
-        for pool in self._cache.pools.values():
-            for hold in pool.status.holds:
-                labels = [pool.name, hold.namespace, hold.profile, hold.reason]
-                yield metrics.HOLD, labels, _seconds(hold.since, times.now())
-
-    def _backlog(self) -> Iterator[Sample]:
-        now, counts = times.now(), Counter[tuple[str, str, str]]()
-        oldest: dict[tuple[str, str, str], datetime] = {}
+    def _items(self) -> Iterator[Sample]:
+        now, waiting, starting = times.now(), _Times(list), _Times(list)
         for item in self._cache.items.values():
             if item.waiting:
-                labels = (*self._labels(item.lane), item.reason or "")
-                counts[labels] += 1
-                oldest[labels] = min(oldest.get(labels, now), item.retry_at or item.created)
-        for labels, count in counts.items():
-            yield metrics.QUEUED, labels, count
-            yield metrics.OLDEST, labels, _seconds(oldest[labels], now)
-
-    def _starts(self) -> Iterator[Sample]:
-        slowest: dict[tuple[str, str, str], float] = {}
-        for item in self._cache.items.values():
-            if item.phase == Phase.STARTING:
-                labels = (*self._labels(item.lane), item.reason or "")
-                slowest[labels] = max(slowest.get(labels, 0), _seconds(item.launched_at, times.now()))
-        for labels, seconds in slowest.items():
-            yield metrics.SLOWEST_START, labels, seconds
+                waiting[*self._labels(item.lane), item.reason or ""].append(item.retry_at or item.created)
+            elif item.phase == Phase.STARTING:
+                starting[*self._labels(item.lane), item.reason or ""].append(item.launched_at or now)
+        for labels, since in waiting.items():
+            yield metrics.QUEUED, labels, len(since)
+            yield metrics.OLDEST, labels, _seconds(min(since), now)
+        for labels, since in starting.items():
+            yield metrics.SLOWEST_START, labels, _seconds(min(since), now)
 
 
 def _seconds(start: datetime | None, end: datetime | None) -> float:
