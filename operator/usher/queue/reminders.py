@@ -51,22 +51,13 @@ def due(
     pool: Pool, namespace: str, now: datetime, freezes: Iterable[FreezeSpec] = ()
 ) -> tuple[list[Notice], datetime | None]:
     """The requests that are due, and when more may be."""
-    reminders = [*_universes(pool), *_idle_seats(pool, freezes, now)]
-    found = [
-        notices.notice(
-            each.source,
-            Ref(namespace, each.about),
-            str(now.date()),
-            pool=pool.name,
-            to=each.to,
-            saying=each.saying,
-        )
-        for each in reminders
-        if each.start <= now
-    ]
-    return found, times.earliest(
-        *(each.start if now < each.start else times.next_day(now) for each in reminders)
-    )
+    found, wake_at, day = [], None, str(now.date())
+    for start, source, name, to, saying in (*_universes(pool), *_idle_seats(pool, freezes, now)):
+        if start <= now:
+            about = Ref(namespace, name)
+            found.append(notices.notice(source, about, day, pool=pool.name, to=to, saying=saying))
+        wake_at = times.earliest(wake_at, start if now < start else times.next_day(now))
+    return found, wake_at
 
 
 class ReminderReconciler:
