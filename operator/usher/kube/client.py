@@ -161,10 +161,8 @@ class Client:
 
     async def delete(self, resource: Resource, ref: Ref, **preconditions: str) -> None:
         options = {"preconditions": preconditions, "propagationPolicy": "Background"}
-        try:
+        with contextlib.suppress(NotFound):
             await self.request("DELETE", resource.path(*ref), options)
-        except NotFound:
-            return
 
     async def user_name(self) -> str:
         """Who the API server takes us for."""

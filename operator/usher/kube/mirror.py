@@ -101,13 +101,10 @@ class Mirror(Generic[R]):
         return index
 
     def apply(self, event_type: str | None, raw: Json) -> None:
+        self.put(raw)  # also for a deletion, which may bring a Pod's end
         if event_type == "DELETED":
             ref, _, version = identity(raw)
-            # The last state first: a Pod's end may come with its deletion.
-            self.put(raw)
             self._remove(ref, version)
-        else:
-            self.put(raw)
 
     def has_seen(self, ref: Ref, version: int) -> bool:
         """That version of the object, or a later one."""

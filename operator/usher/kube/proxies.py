@@ -23,11 +23,8 @@ def from_environment(server: str, environ: Mapping[str, str]) -> URL | None:
         return environ.get(name) or environ.get(name.lower(), "")
 
     parts = urlsplit(server)
-    name, host, port = (
-        f"{parts.scheme.upper()}_PROXY",
-        parts.hostname or "",
-        parts.port or _PORTS[parts.scheme],
-    )
+    name = f"{parts.scheme.upper()}_PROXY"
+    host, port = parts.hostname or "", parts.port or _PORTS[parts.scheme]
     address = _address(host)
     local = address.is_loopback if address else parts.netloc.partition(":")[0] == "localhost"
     exempt = variable("NO_PROXY").lower().split(",")
