@@ -26,15 +26,13 @@ def measured(
 ) -> FinishGateStatus:
     landed = sum(now - each.merged_at <= DAY for each in merged if each.merged_at)
     drafts = sum(each.draft and now - each.created_at > DAY for each in open_pulls)
-    signs = (
-        (2 * landed < runs, f"Only {landed} pull requests merged in the last day, for {runs} runs."),
-        (drafts > _STALE_DRAFTS, f"{drafts} drafts are over a day old."),
-        (
-            10 * conflicting > 3 * len(open_pulls),
-            f"{conflicting} of {len(open_pulls)} open pull requests conflict.",
-        ),
-    )
-    found = [words for holds, words in signs if holds]
+    found = []
+    if 2 * landed < runs:
+        found.append(f"Only {landed} pull requests merged in the last day, for {runs} runs.")
+    if drafts > _STALE_DRAFTS:
+        found.append(f"{drafts} drafts are over a day old.")
+    if 10 * conflicting > 3 * len(open_pulls):
+        found.append(f"{conflicting} of {len(open_pulls)} open pull requests conflict.")
     return FinishGateStatus(
         source=source(pool) or "",
         read_at=now,

@@ -20,6 +20,7 @@ from usher.queue.verdicts import Wait
 from usher.state.records import Freeze, Item, Pool
 
 _FREED = "A slot comes free when a holder ends (usher cancel NAME), or with a higher"
+_CLOCK = "It only waits for the clock."
 
 
 class Scope(Enum):
@@ -81,9 +82,8 @@ class Frozen(Gate):
         return "No freeze holds it."
 
     def advice(self, turn: Turn, item: Item) -> str:
-        return "To end the freeze early: usher thaw " + " ".join(
-            it.ref.name for it in self._holding(turn, item)
-        )
+        names = " ".join(each.ref.name for each in self._holding(turn, item))
+        return f"To end the freeze early: usher thaw {names}"
 
     def _holding(self, turn: Turn, item: Item) -> list[Freeze]:
         holding = (each for each in freezes_over(turn, item) if each.spec.hold_launches)
@@ -201,7 +201,7 @@ class FinishGate(Gate):
 
     def check(self, turn: Turn, item: Item) -> Wait | None:
         gate = turn.snapshot.finish_gate
-        until = finish_gate.holds_until(turn.pool, gate, turn.now) if gate else None
+        until = finish_gate.holds_until(turn.pool, gate, turn.now)
         if not gate or not until or _used(turn) < (gate.limit or 0):
             return None
         lowered = f"The finish gate lowers the limit from {turn.pool.spec.limit} to {gate.limit}"
@@ -288,12 +288,9 @@ class Stagger(Gate):
         return "Skipped." if item.skip_stagger else f"{gap} between launches; {last or 'none yet'}."
 
     def advice(self, turn: Turn, item: Item) -> str:
-        more = (
-            "Another seat has waited for its turn."
-            if item.skip_stagger
-            else "spec.skipStagger passes this gate."
-        )
-        return f"It only waits for the clock. {more}"
+        if item.skip_stagger:
+            return f"{_CLOCK} Another seat has waited for its turn."
+        return f"{_CLOCK} spec.skipStagger passes this gate."
 
     def _skips(self, turn: Turn, item: Item) -> bool:
         """Each launch restarts the clock, so a seat may be overtaken for one stagger only."""
@@ -318,7 +315,7 @@ class BurstLimit(Gate):
         return f"{used} of {limit.max} launches within {format_duration(limit.window)}."
 
     def advice(self, turn: Turn, item: Item) -> str:
-        return "It only waits for the clock."
+        return _CLOCK
 
 
 GATES: list[Gate] = [gate() for gate in Gate.__subclasses__()]
