@@ -164,22 +164,18 @@ class Preparation:
         async def remains() -> bool:
             return (await self._look_up(namespace, source))[0] == missing
 
-        return Blocker(
-            (namespace, missing), Wait(Reason.INPUT_NOT_FOUND, missing), remains=remains, spread=True
-        )
+        wait = Wait(Reason.INPUT_NOT_FOUND, missing)
+        return Blocker((namespace, missing), wait, remains=remains, spread=True)
 
     def _no_repository(self, item: Item, use: RepositoryUse) -> Blocker:
         found = self._repositories.get(item)
         where = f'Repository "{use.name}" in namespace {item.ref.namespace}'
+        missing = f"There is no {where}. See `usher repo add`."
+        message = f"{where} is invalid: {found.invalid}." if found else missing
 
         async def remains() -> bool:
             return self._repositories.get(item) == found
 
-        message = (
-            f"{where} is invalid: {found.invalid}."
-            if found
-            else f"There is no {where}. See `usher repo add`."
-        )
         return Blocker(message, Wait(Reason.REPOSITORY_NOT_FOUND, message), remains=remains)
 
     async def _after_refusal(self, pool: Pool, item: Item, words: str) -> Blocker:
@@ -195,12 +191,11 @@ class Preparation:
             where = f" in namespace {lane.namespace}" if _by_policy(fault) else ""
             message = text.clip(f'Profile "{lane.profile}" of pool "{pool.name}" is refused{where}: {fault}')
             return Blocker(lane, Wait(reason, message), _PROFILE_AGAIN, remains)
+        message = f"Its Job was refused: {words}"
         if _by_policy(words):
             # The policy may bind every Job, or pass with time. Failing for it could drain the whole queue.
-            return _not_created(item.ref, f"Its Job was refused: {words}", _POLICY_AGAIN)
-        return Blocker(
-            item.ref, End(Phase.FAILED, Reason.INVALID_TEMPLATE, text.clip(f"Its Job was refused: {words}"))
-        )
+            return _not_created(item.ref, message, _POLICY_AGAIN)
+        return Blocker(item.ref, End(Phase.FAILED, Reason.INVALID_TEMPLATE, text.clip(message)))
 
     async def _after_failure(self, pool: Pool, item: Item, error: ApiError, took: timedelta) -> Blocker:
         """The item steps aside. If a bare Job fares no better, its lane pauses until one does."""
@@ -215,9 +210,8 @@ class Preparation:
             await remains()
         except ApiError:
             return replace(_not_created(item.lane, message, pause), remains=remains, pause=True)
-        return _not_created(
-            item.ref, message, _PROFILE_AGAIN if item.reason == Reason.JOB_NOT_CREATED else pause
-        )
+        failed_before = item.reason == Reason.JOB_NOT_CREATED
+        return _not_created(item.ref, message, _PROFILE_AGAIN if failed_before else pause)
 
     async def _dry_run(self, pool: Pool, lane: Lane) -> str | None:
         """Why the lane's Job is refused for an item that adds nothing of its own."""
@@ -231,9 +225,8 @@ class Preparation:
 
 
 def _not_created(cause: Hashable, message: str, pause: timedelta) -> Blocker:
-    return Blocker(
-        cause, Wait(Reason.JOB_NOT_CREATED, text.clip(message)), pause, spread=isinstance(cause, Ref)
-    )
+    wait = Wait(Reason.JOB_NOT_CREATED, text.clip(message))
+    return Blocker(cause, wait, pause, spread=isinstance(cause, Ref))
 
 
 def bare_job(pool: Pool, lane: Lane) -> Json:
