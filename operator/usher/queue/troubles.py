@@ -46,21 +46,19 @@ class Troubles:
         end = new.history[-1] if new.history != old.history else None
         probe = Probe(item=item.ref.name, attempt=new.attempt)
         about = item.ref.namespace, profile, new.profile_digest, probe, new.launched_at or now
+        reason, until, stuck = Reason.PROFILE_FAILING, None, False
         if new.limit and (new.limit != old.limit or (end and end.reason == Reason.PROVIDER_LIMIT)):
             message = f"{item.ref.name} reported that the model's provider takes no more for now."
-            trouble = Trouble(*about, Reason.PROVIDER_LIMIT, message, now, until=new.limit.until)
+            reason, until = Reason.PROVIDER_LIMIT, new.limit.until
         elif end and end.reason == Reason.PROFILE_FAILING:
-            trouble = Trouble(*about, Reason.PROFILE_FAILING, f"{item.ref.name}: {end.message}", now)
+            message = f"{item.ref.name}: {end.message}"
         elif not end and faults.is_the_profiles(item, new.reason, new.message or ""):
-            trouble = Trouble(
-                *about, Reason.PROFILE_FAILING, f"{item.ref.name}: {new.message}", now, stuck=True
-            )
+            message, stuck = f"{item.ref.name}: {new.message}", True
         elif end and (count := self._failed_in_a_row(pool, item, new.job_uid, end.reason)):
             message = f"{count} runs in a row have failed, the last of them {item.ref.name}: {end.message}"
-            trouble = Trouble(*about, Reason.PROFILE_FAILING, message, now)
         else:
             return False
-        self._pending.setdefault(pool.name, []).append(trouble)
+        self._pending.setdefault(pool.name, []).append(Trouble(*about, reason, message, now, until, stuck))
         return True
 
     def _failed_in_a_row(self, pool: Pool, item: Item, job: str | None, reason: str) -> int | None:
