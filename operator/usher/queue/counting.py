@@ -74,9 +74,8 @@ def count(
                 continue
             jobs.add(unit)
             key = (charge.seat, charge.run) if charge.run and not charge.item else unit
-            note(
-                key, charge.seat, cluster or universe_of(namespace), holder, bool(charge.item) and not cluster
-            )
+            ours = bool(charge.item) and not cluster
+            note(key, charge.seat, cluster or universe_of(namespace), holder, ours)
 
     return Census(runs.values())
 
@@ -92,6 +91,5 @@ def in_cache(pool: Pool, children: Set[str], cache: Cache, remote: Elsewhere | N
     failed = (
         job for item in cache.under_way[pool.name] for job in cache.workloads.failed[item.job_uid or ""]
     )
-    return count(
-        pool, children, records, chain(failed, cache.workloads.occupants(pool.name)), remote, launched
-    )
+    local = chain(failed, cache.workloads.occupants(pool.name))
+    return count(pool, children, records, local, remote, launched)

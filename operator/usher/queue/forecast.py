@@ -70,10 +70,8 @@ def forecast(
     while len(found) < most and now < horizon:
         census = Census(run for _, _, run in ends)
         running = {run.holder for run in census.runs}
-        # Without the lines for locks, which would not move.
-        locks = Locks(
-            snapshot.locks.needed_by, holders={it: ref for it, ref in holders.items() if ref in running}
-        )
+        held = {lock: ref for lock, ref in holders.items() if ref in running}
+        locks = Locks(snapshot.locks.needed_by, holders=held)  # without their lines, which would not move
         plan = planner.plan(replace(snapshot, census=census, doubt=None, locks=locks), now, most - len(found))
         for item, *_, taken in plan.starts:
             holders |= {(item.ref.namespace, lock): item.ref for lock in taken}
@@ -100,7 +98,5 @@ def _after(snapshot: Snapshot, starts: list[Start], now: datetime) -> Snapshot:
     # Each run is taken to use all of its cap, and each probe to get through.
     tally = spend.settled(pool, lambda uid, attempt, reserved: reserved, now)
     probed = {(each.namespace, each.profile) for each in launches}
-    status = status.but(
-        tally=tally, holds=[it for it in status.holds if (it.namespace, it.profile) not in probed]
-    )
-    return replace(snapshot, pool=replace(pool, status=status))
+    holds = [each for each in status.holds if (each.namespace, each.profile) not in probed]
+    return replace(snapshot, pool=replace(pool, status=status.but(tally=tally, holds=holds)))

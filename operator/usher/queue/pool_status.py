@@ -49,9 +49,8 @@ def admitted(
         return status
     for each in launches:
         if each.item_uid in overtaking:  # the seat that is overtaken keeps its turn
-            status = status.but(
-                overtaken_since=min(status.overtaken_since or now, now), last_overtaker=each.seat
-            )
+            since = min(status.overtaken_since or now, now)
+            status = status.but(overtaken_since=since, last_overtaker=each.seat)
         else:
             status = status.but(last_seat=each.seat, overtaken_since=None)
     burst = pool.spec.launch.burst

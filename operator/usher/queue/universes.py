@@ -30,9 +30,8 @@ def advanced(
         status = status.but(trouble_since=None, held_for=None)
     if state == UniverseState.READABLE:
         if status.state == UniverseState.UNREADABLE:
-            status = status.but(
-                held_for=min(rules.hold, (status.held_for or timedelta()) + _whole(now - since))
-            )
+            held_for = (status.held_for or timedelta()) + _whole(now - since)
+            status = status.but(held_for=min(rules.hold, held_for))
         return status.but(state=state, since=since if was_readable else now, message=None, penalty=False)
     status = status.but(since=now if was_readable else since)
     if state == UniverseState.UNREADABLE:

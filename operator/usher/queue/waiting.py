@@ -74,9 +74,8 @@ class WaitingReconciler:
             await self._write(item, Phase.QUEUED, verdict.reason, verdict.message)
         else:
             await self._write(item, *verdict)
-            self._events.post(
-                ITEMS, item, verdict.reason, verdict.message, warning=verdict.phase == Phase.FAILED
-            )
+            failed = verdict.phase == Phase.FAILED
+            self._events.post(ITEMS, item, verdict.reason, verdict.message, warning=failed)
         return None
 
     async def _write(self, item: Item, phase: Phase, reason: Reason, message: str) -> None:
