@@ -30,7 +30,7 @@ class Backlog:
 
     def __init__(self, items: Iterable[Item] = ()) -> None:
         self._lanes: dict[Lane, list[Item]] = {}
-        self.parents = Index[Ref, Item](lambda item: item.parent)  # the items that these name as such
+        self.parents = Index[Ref, Item](lambda item: item.parent)  # by the parent that each names
         for item in items:
             self.add(item)
 
