@@ -13,7 +13,7 @@ OLDEST_KUBERNETES := 1.32.3
 IN_MEMORY := $(shell (($$(df --output=avail /dev/shm 2>/dev/null | tail -1) + 0 > 4000000)) && echo TMPDIR=/dev/shm)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: help demo down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak bench crds pins image tools node-tools
+.PHONY: help demo down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak bench crds pins image tools node-tools screenshot browser
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -42,7 +42,7 @@ lint: tools ## Check style, types, layers, the chart, its alerts, the workflows 
 test-unit: $(VENV) ## Test the rules, with no cluster
 	$(IN_MEMORY) pytest tests/unit -n 2 $(ARGS)
 
-test-integration: tools ## Test the controller against a real API server
+test-integration: tools browser ## Test the controller against a real API server
 	@hack/openapi.sh
 	$(IN_MEMORY) pytest tests/integration tests/agents/test_profiles.py -n 3 --dist worksteal $(ARGS)
 
@@ -69,6 +69,7 @@ soak: tools ## Check the promises under random faults; ARGS=--help lists the opt
 bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every benchmark; bench-NAME runs one
 
 bench-delivery bench-start: node-tools
+bench-console: browser
 
 bench-%: tools
 	python -m bench.$* $(ARGS)
@@ -87,6 +88,12 @@ image: node-tools ## Build the controller's image
 
 tools: $(VENV) ## Set up .venv, and link kubectl, helm, a control plane and Prometheus into .local/bin
 	@hack/tools.sh control-plane
+
+screenshot: tools browser ## Remake docs/images/console.png; ARGS='--all DIR' draws every page
+	python -m hack.screenshots $(ARGS)
+
+browser:
+	@hack/tools.sh browser
 
 node-tools: $(VENV)
 	@hack/tools.sh nodes

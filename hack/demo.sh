@@ -80,4 +80,8 @@ Open these in a browser on this machine. They need no login:
   The first pull request:    $pull_request
   The issue and its comment: ${labelled% *}
   The issue's pull request:  ${labelled#* }
+
+To see it all in the console, run the \`export\` above, and then:
+
+  usher console
 END

@@ -4,6 +4,7 @@
 #   tools.sh control-plane    kubectl, helm, helm3, etcd, the Kubernetes servers, prometheus, promtool,
 #                             gitea, git-lfs, minio and actionlint
 #   tools.sh nodes            what it takes to build an image and run Pods. With Docker: kubectl, helm and kind
+#   tools.sh browser          Chromium, unless one is on the PATH, and axe-core, for the console
 #   tools.sh servers VERSION  another version of the Kubernetes servers; prints their folder, and links nothing
 source "$(dirname "$0")/lib.sh"
 
@@ -89,7 +90,17 @@ control_plane() {
   fi
 }
 
+browser() {
+  if ! type -P chromium google-chrome >/dev/null; then
+    has_apt && ((EUID == 0)) || die "the console's tests need chromium or google-chrome on your PATH"
+    install_debian chromium fonts-inter
+  fi
+  local sha512=1477dafa598d8d065f273d6af302aa203c02e83131707b7fa648cd41bd3d6b734f8c22a0dab86ee6a6f64b8afbe804b214d36db85a2826965edfb3a0b9d546b5
+  "$repo/hack/npm-file.sh" axe-core@4.14.1 "$sha512" axe.min.js axe.js
+}
+
 case ${1:-} in
+browser) browser ;;
 control-plane) control_plane ;;
 servers)
   from_conda "kubernetes-server=${2:?}"

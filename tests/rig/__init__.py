@@ -2,6 +2,8 @@
 
 control_plane  etcd, kube-apiserver and kube-controller-manager on loopback
 controller     `usher controller` as a child process
+console        `usher console` as a child process, and a real browser
+morning        a team's cluster after a night's work, for the console to show
 proxy          faults between those two
 steward        `usher steward` as a child process, with the processes of its node
 gitea, gate    a real Gitea, and a way in to it that a test can shut

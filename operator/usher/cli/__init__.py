@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 _COMMANDS = {
     "submit": ("submit", "Queue an item, or many."),
+    "console": ("console", "Open the console in a browser."),
     "list": ("listing", "Show items in any phase, with what needs a person first."),
     "queue": ("queue", "Show the order in which items will launch, and when."),
     "why": ("queue", "Explain why an item waits, or how it ended."),

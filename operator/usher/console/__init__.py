@@ -1,0 +1,1 @@
+"""The console: the views as pages in a browser, served on loopback."""
