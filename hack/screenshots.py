@@ -35,7 +35,7 @@ async def a_refused_form(page, folder):
     await page.get_by_role("button", name="New item").click()
     await page.get_by_label("Task", exact=True).fill("Add a test for refunds of gift cards.")
     await page.get_by_text("More", exact=True).click()
-    await page.get_by_label("Most cost").fill("two")
+    await page.get_by_label("Cost cap").fill("two")
     await page.get_by_role("button", name="Submit").click()
     await expect(page.get_by_text("is not an amount")).to_be_visible()
     await every_look(page, folder, "form", whole=False)

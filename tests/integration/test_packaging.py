@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 
+import aiohttp
 import pytest
 
+from tests.rig.console import Console
 from tests.rig.control_plane import ControlPlane
 from tests.rig.kubelet import Kubelet
 from tests.rig.observer import Observer
@@ -44,6 +46,16 @@ def installed(request, tmp_path):
     return str(venv / "bin/usher")
 
 
+async def shows_in_the_console(plane, program, env, path):
+    async with (
+        Console(plane, program=program, env=env, forked=False) as console,
+        aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True), raise_for_status=True) as http,
+    ):
+        assert "Succeeded" in await (await http.get(console.at(path))).text()
+        for file in (REPO / "operator/usher/console/static").iterdir():
+            assert await (await http.get(f"{console.root}/static/{file.name}")).read() == file.read_bytes()
+
+
 async def test_an_installed_usher_sets_up_a_cluster_and_runs_an_item(installed, tmp_path, monkeypatch):
     async def usher(*args):
         return await asyncio.to_thread(
@@ -75,5 +87,6 @@ async def test_an_installed_usher_sets_up_a_cluster_and_runs_an_item(installed, 
                 assert (done.returncode, done.stdout) == (0, "hi Succeeded\n"), controller.log.read_text()
                 done = await usher("doctor")
                 assert done.returncode == 0, done.stdout
+                await shows_in_the_console(plane, installed, env, f"/work/{sandbox.name}/hi")
         finally:
             controller.kill()

@@ -76,13 +76,12 @@ async def tab(browser, **options):
     assert faults == []
 
 
-async def accessibility_faults(page):
-    """What axe-core finds that is serious or worse."""
+async def accessibility_faults(page, rules=None):
+    """What axe-core finds that is serious or worse, by these rules or by all."""
     if await page.evaluate("typeof axe") == "undefined":
         await page.evaluate((REPO / ".local/axe.js").read_text("utf-8") + ";0")
-    found = await page.evaluate(
-        "axe.run({preload: false, resultTypes: ['violations']}).then(r => r.violations)"
-    )
+    options = {"preload": False, "resultTypes": ["violations"]} | ({"runOnly": rules} if rules else {})
+    found = await page.evaluate("(options) => axe.run(options).then((all) => all.violations)", options)
     serious = (each for each in found if each["impact"] in ("serious", "critical"))
     return [f"{each['id']}: {node['html']}" for each in serious for node in each["nodes"]]
 

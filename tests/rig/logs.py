@@ -70,6 +70,7 @@ class RotatingLogs:
         self._changed, self._collected = asyncio.Event(), set()
         self.is_down, self.refused = False, Counter()
         self.followers = Counter()  # the open streams, by Pod
+        self.requests = defaultdict(list)  # each one's query, by Pod
 
     def print(self, pod, *lines):
         stamp = f"{datetime.now(UTC):%FT%T.%f}000Z"
@@ -97,6 +98,7 @@ class RotatingLogs:
 
     async def answer(self, request):
         pod, query = request.match_info["pod"], request.query
+        self.requests[pod].append(dict(query))
         if (files := self._files[pod]) is None or self.is_down:
             self.refused[pod] += 1
             return web.Response(status=502)

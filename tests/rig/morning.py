@@ -71,17 +71,31 @@ async def lease(api):
 def under_way(name, minutes=5, cost="0.10", history=()):
     used = {"cost": cost, "inputTokens": 412_300, "outputTokens": 18_950}
     return {
-        **{"phase": "Running", "reason": "Started", "message": f"It runs on {NODE}.", "health": "Healthy"},
-        **{"launchedAt": stamp(minutes=minutes), "startedAt": stamp(minutes=minutes), "node": NODE},
-        **{"attempt": len(history) + 1, "history": list(history), "usage": used, "attemptUsage": used},
-        **{"podName": name, "branch": f"agent/{name}"},
+        "phase": "Running",
+        "reason": "Started",
+        "message": f"It runs on {NODE}.",
+        "health": "Healthy",
+        "launchedAt": stamp(minutes=minutes),
+        "startedAt": stamp(minutes=minutes),
+        "node": NODE,
+        "attempt": len(history) + 1,
+        "history": list(history),
+        "usage": used,
+        "attemptUsage": used,
+        "podName": name,
+        "branch": f"agent/{name}",
     }
 
 
 def held(profile, namespace=NAMESPACE):
     return {
-        **{"namespace": namespace, "profile": profile, "reason": "ProviderLimit", "profileDigest": "0"},
-        **{"since": stamp(minutes=20), "renewedAt": stamp(minutes=20), "until": stamp(minutes=-40)},
+        "namespace": namespace,
+        "profile": profile,
+        "reason": "ProviderLimit",
+        "profileDigest": "0",
+        "since": stamp(minutes=20),
+        "renewedAt": stamp(minutes=20),
+        "until": stamp(minutes=-40),
         "message": "The provider's limit was reached.",
     }
 
@@ -156,10 +170,12 @@ async def _items(api):
     status = night.ended("Failed", *attempts, result=result, usage={"cost": "3.36"}, checkpoint=saved)
     await add("upgrade-payment-sdk", "upkeep", "Move to version 9 of the payment SDK", status)
     full = {"phase": "Queued", "reason": "SeatCap", "message": "Seat features has 4 of 4 runs."}
-    for name in "export-orders-as-csv", "search-synonyms", "wish-lists":
-        await add(
-            name, "features", name.replace("-", " ").capitalize().replace("csv", "CSV"), full, card="Q1"
-        )
+    for name, task in (
+        ("export-orders-as-csv", "Let staff export a month's orders as CSV"),
+        ("search-synonyms", "Have a search for trainers find sneakers too"),
+        ("wish-lists", "Add a wish list that can be shared by its link"),
+    ):
+        await add(name, "features", task, full, card="Q1")
     frozen = {"phase": "Queued", "reason": "Frozen", "message": "Freeze release: Cutting release 4.2"}
     await add("prune-dead-css", "upkeep", "Prune the CSS that no page uses", frozen, "web")
     message = "It is suspended. Set spec.suspend to false to let it run."
@@ -183,7 +199,7 @@ async def _loops(api):
             "activity": activity,
         }
         status |= {"owner": "upkeep", "lastRun": stamp(minutes=50)}
-        status |= {} if state == "Off" else {"nextFire": stamp(hours=-len(name))}
+        status |= {} if state == "Off" else {"nextFire": stamp(minutes=-10 if "triage" in name else -1390)}
         item = {"seat": "upkeep", "profile": "claude", "input": f"Do the {name}."}
         await put(api, build.loop(name, NAMESPACE, schedule=schedule, item=item, **spec), status)
 

@@ -29,3 +29,4 @@ async def console(
         output.note("The console is at that address, which holds its key. Ctrl-C stops it.")
 
     await server.serve(session, port, announce, read_only=read_only, browser=not no_browser)
+    raise typer.Exit(130)

@@ -106,6 +106,7 @@ async def _submit(form: Form) -> Done:
     except Conflict:
         if form["called"]:
             raise
+        return Done(f"{name} was queued the first time, as the form was then.", name)
     return Done(f"{name} queued.", name)
 
 

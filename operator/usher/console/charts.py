@@ -40,11 +40,11 @@ def timeline(story: Json, now: datetime) -> Json:
     end = max(moment(story["finishedAt"]), start + timedelta(seconds=1))
 
     def place(time: datetime) -> float:
-        return round(min(max(100 * (time - start) / (end - start), 0), 99), 2)
+        return round(min(max(100 * (time - start) / (end - start), 0), 100), 2)
 
     spans, waited_from = [], 0.0
     for each in launched:
-        left, right = place(moment(each["launchedAt"])), place(moment(each["finishedAt"]))
+        left, right = min(place(moment(each["launchedAt"])), 99), place(moment(each["finishedAt"]))
         spans.append(each | {"waitedFrom": waited_from, "left": left, "width": max(right - left, 1)})
         waited_from = right
     return {"start": start, "end": end, "spans": spans}

@@ -52,7 +52,7 @@ def counted(count: int, noun: str) -> str:
 def spaced(reason: str | None) -> str:
     """`SeatCap` as `Seat cap`."""
     first, *rest = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", reason or "").split(" ")
-    return " ".join([first, *map(str.lower, rest)])
+    return " ".join([first, *map(str.lower, rest)]).replace("Non zero", "Non-zero")
 
 
 def prose(sentence: str | None) -> Markup:

@@ -23,7 +23,7 @@ _HEADERS = {
 class Guard:
     def __init__(self, port: int, read_only: bool) -> None:
         self.host, self._read_only = f"127.0.0.1:{port}".removesuffix(":80"), read_only
-        # A browser sends a cookie to every port of a host, but only under its path. No other server knows this.
+        # A browser sends a cookie to every port of a host, but only under its path, which no other knows.
         self.root = f"/{secrets.token_hex(6)}"
         self._token, self._ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import signal
 import socket
 import sys
 import threading
@@ -37,6 +38,7 @@ _MOST_BYTES = 4 * 2**20  # of a form. The API server names the limit on an input
 async def serve(
     session: Session, port: int, announce: Callable[[str], None], *, read_only: bool, browser: bool
 ) -> None:
+    """Until Ctrl-C."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -48,15 +50,17 @@ async def serve(
             user = await session.client.user_name()
         async with live.of(session) as cluster:
             gc.freeze()  # or each full collection would hold up a page while it walks the whole copy
+            gc.set_threshold(5000)  # unlike a command, this process lasts
             app = _app(Site(cluster, door.root, user, read_only), door)
             runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
             await runner.setup()
             try:
                 await web.SockSite(runner, listener).start()
+                interrupted = _ctrl_c()
                 announce(door.address)
                 if browser:
                     _open(door.single_use_address)
-                await asyncio.Event().wait()
+                await interrupted.wait()
             finally:
                 await runner.cleanup()
 
@@ -73,6 +77,18 @@ def _app(site: Site, door: guard.Guard) -> web.Application:
     for path, page in _PAGES.items():
         app.router.add_get(root + path, site.handler(page))
     return app
+
+
+def _ctrl_c() -> asyncio.Event:
+    """As an exception it would strike whichever task happened to be running."""
+    pressed, loop = asyncio.Event(), asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second one ends the process at once
+        loop.call_soon_threadsafe(pressed.set)
+
+    signal.signal(signal.SIGINT, handle)
+    return pressed
 
 
 def _open(address: str) -> None:

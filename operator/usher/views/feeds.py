@@ -59,7 +59,7 @@ class Feed:
                 if error.status == HTTPStatus.FORBIDDEN:
                     if not self._version:
                         self._note(error)
-                    # The chart's roles may list Jobs and Pods, but not watch them. A long list is made rarely.
+                    # The chart's roles may list Jobs and Pods, but not watch them. A slow list is rarer.
                     self._version, pause = "", min(max(_POLL_SECONDS, 4 * (time.monotonic() - began)), 60)
                 elif error.status == HTTPStatus.GONE:  # the server no longer has what was missed
                     self._version = ""

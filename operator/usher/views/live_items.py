@@ -1,5 +1,6 @@
 """Every item's row, worked out once for each change, so that a list of thousands is quick."""
 
+import bisect
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -69,24 +70,28 @@ class LiveItems:
         self._taken_up = self.mirror.index(lambda each: _earlier(each, "retryOf"))
         self._followed = self.mirror.index(lambda each: _earlier(each, "followupOf"))
         self._successors: Successors | None = None
+        self._entries: list[Entry] = []  # in the order in which the API server lists them, which breaks ties
         self.mirror.subscribe(self._changed)
 
     def _changed(self, old: Entry | None, new: Entry | None) -> None:
+        if old:
+            del self._entries[bisect.bisect_left(self._entries, _key(old), key=_key)]
+        if new:
+            bisect.insort(self._entries, new, key=_key)
         if (old and old.outline) != (new and new.outline):
             self._successors = None
 
     def outlines(self) -> list[Json]:
-        return [each.outline for each in self.mirror.values() if each.outline]
+        return [each.outline for each in self._entries if each.outline]
 
     def successors(self) -> Successors:
         if self._successors is None:
-            # In the order in which the API server lists them, which breaks ties.
-            self._successors = Successors(sorted(self.outlines(), key=Ref.of))
+            self._successors = Successors(self.outlines())
         return self._successors
 
     def rows(self, now: datetime, search: str = "") -> Iterator[Json]:
         """As `listing.rows` gives them, each with its `task`. All words of the search must be found."""
-        entries, later = list(self.mirror.values()), self.successors()
+        entries, later = list(self._entries), self.successors()
         continued = {*self._taken_up.keys(), *self._followed.keys()}
         for word in search.casefold().split():
             entries = [each for each in entries if word in each.words]
@@ -108,6 +113,10 @@ class LiveItems:
             found |= edge
             edge = {other for name in edge for other in ties[name]} - found
         return list(filter(self.mirror.get, (Ref(ref.namespace, name) for name in sorted(found))))
+
+
+def _key(entry: Entry) -> str:
+    return str(entry.ref)
 
 
 def _earlier(entry: Entry, key: str) -> Ref | None:

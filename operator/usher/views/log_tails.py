@@ -28,7 +28,7 @@ class Tail:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
-        self.ended = False
+        self.ended = self.failed = False
         self._id = secrets.token_hex(4)  # so that a place in another tail means nothing here
         self._text, self._held, self._end, self._lines = "", "", 0, 0
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
@@ -80,6 +80,8 @@ class Tails:
         key = raw["metadata"]["uid"], attempt, waits  # until then it may be an init container's log
         if key in self._open:
             tail, reading, timer = self._open[key]
+            if tail.failed:  # it is left to lapse, and is then tried again
+                return tail
             timer.cancel()
         else:
             reading = asyncio.create_task(self._read(tail := Tail(), raw, attempt))
@@ -94,7 +96,7 @@ class Tails:
 
         def over() -> bool:
             entry = self._live.items.mirror.get(ref)
-            return not entry or entry.row["attempt"] > attempt or entry.row["phase"] in FINAL
+            return bool(entry and (entry.row["attempt"] > attempt or entry.row["phase"] in FINAL))
 
         async with _Tailing(login) as client:
             session = replace(self._live.session_in(ref.namespace), client=client)
@@ -102,9 +104,8 @@ class Tails:
             try:
                 async for chunk in attempt_logs.read(session, ref.name, status, wish, tail.note, over):
                     tail.add(chunk)
-            except Problem as problem:
-                tail.note(str(problem))
-            except ApiError as error:
-                tail.note(explained(error, login))
+            except (Problem, ApiError) as error:
+                tail.note(explained(error, login) if isinstance(error, ApiError) else str(error))
+                tail.failed = True
         tail.add(b"", final=True)
         tail.ended = True

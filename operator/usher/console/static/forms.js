@@ -67,7 +67,8 @@ async function send(form) {
 addEventListener("click", async (event) => {
   const address = event.target.closest("[data-ask]")?.dataset.ask;
   // The second half of a double click may land on whatever a closing dialog uncovers.
-  if (!address || opening || event.detail > 1) return;
+  if (event.detail > 1 && event.target.closest("a, [data-ask]")) return event.preventDefault();
+  if (!address || opening) return;
   opening = true;
   try {
     document.body.appendChild(drafts.get(address) ?? (await fetchDialog(address))).showModal();
