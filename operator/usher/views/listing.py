@@ -91,7 +91,7 @@ def arranged(rows: Iterable[Json], wanted: Filter, limit: int | None) -> Json:
         if outcomes.ended_before(row, wanted.since):
             older += row["needsPerson"]
         else:
-            taken.append(row | {"group": _group(row)})
+            taken.append(row | {"group": group_of(row)})
     taken.sort(key=outcomes.last_change, reverse=True)
     taken.sort(key=lambda row: _ORDER[row["group"]])
     shown = taken[:limit]
@@ -100,11 +100,11 @@ def arranged(rows: Iterable[Json], wanted: Filter, limit: int | None) -> Json:
         "items": shown,
         "omitted": len(taken) - len(shown),
         "olderFailures": older,
-        "totals": _totals(taken),
+        "totals": totals(taken),
     }
 
 
-def _group(row: Json) -> Group:
+def group_of(row: Json) -> Group:
     if row["needsPerson"]:
         return Group.NEEDS_A_PERSON
     if row["phase"] in FINAL:
@@ -112,7 +112,7 @@ def _group(row: Json) -> Group:
     return Group.WAITING if row["phase"] == Phase.QUEUED else Group.RUNNING
 
 
-def _totals(rows: list[Json]) -> Json:
+def totals(rows: list[Json]) -> Json:
     phases, costs = Counter(row["phase"] for row in rows), [Decimal(it["cost"]) for it in rows if it["cost"]]
     return {
         "items": len(rows),

@@ -34,7 +34,7 @@ class LivePicture:
     def _pool_changed(self, old: Pool | None, new: Pool | None) -> None:
         if new:
             self._children[new.name].clear()
-            self._children[new.name].update(picture._children(new, self._cache))
+            self._children[new.name].update(picture.children(new, self._cache))
 
     def _unblock(self, old: Item | None, new: Item | None) -> None:
         if old:

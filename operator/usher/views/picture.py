@@ -76,7 +76,7 @@ async def take(session: Session) -> Picture:
         if error.status != HTTPStatus.FORBIDDEN:
             raise
         cache, partial = await _read(session, (session.namespace,)), True
-    queue = Queue(cache, await _branches(session, cache), lambda pool: _children(pool, cache))
+    queue = Queue(cache, await _branches(session, cache), lambda pool: children(pool, cache))
     for namespace in {each.ref.namespace for each in cache.items.values() if each.awaited}:
         await queue.dependencies.reconcile(namespace)
     for item in cache.items.values():
@@ -98,7 +98,7 @@ def _cut(pool: Pool) -> bool:
     return sum(each.type == "Namespace" for each in pool.status.universes) >= NAMESPACES_SHOWN
 
 
-def _children(pool: Pool, cache: Cache) -> set[str]:
+def children(pool: Pool, cache: Cache) -> set[str]:
     """If the status has no room for all, a namespace is served unless the controller has said no."""
     shown = {each.name for each in pool.status.universes if each.type == "Namespace"}
     if not _cut(pool):
