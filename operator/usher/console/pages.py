@@ -1,8 +1,9 @@
 """What each page is drawn from. A function's name is also its template's."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import chain
+from operator import itemgetter
 
 from usher.activity import window
 from usher.api.item import Phase
@@ -10,13 +11,15 @@ from usher.api.request import RequestPhase
 from usher.api.resources import LOOPS, POOLS, Json, Ref
 from usher.console import charts
 from usher.console.site import Visit
-from usher.views import listing, reclaim, requests, seats, spend
 from usher.views import loops as loop_views
-from usher.views.listing import Filter, Group
+from usher.views import reclaim, requests, seats, spend
+from usher.views.listing import Filter
+from usher.views.live_items import selected
 from usher.views.session import Problem, Session, if_allowed
 
 PAGE = 100
 _NIGHT = timedelta(hours=12)
+_CHOSEN = "repository", "seat", "profile", "namespace"
 _MOST_INPUT = 20_000  # characters on an item's page
 
 
@@ -28,9 +31,8 @@ async def now(visit: Visit) -> Json:
             days = await spend.by_day(session, name)
             view["invalid"] = next(filter(_not_ready, raw.get("status", {}).get("conditions", ())), None)
             pools.append(view | {"spend": days, "chart": charts.days(days)})
-    night = listing.arranged(visit.live.items.rows(visit.now), Filter(since=visit.now - _NIGHT), None)
-    urgent = listing.arranged(visit.attention["work"], Filter(), 6)
-    return {"pools": pools, "night": night["totals"], "groups": _grouped(night["items"]), "urgent": urgent}
+    night = selected(visit.rows, Filter(since=visit.now - _NIGHT))
+    return {"pools": pools, "night": night.totals, "groups": night.groups}
 
 
 def _not_ready(condition: Json) -> bool:
@@ -38,11 +40,10 @@ def _not_ready(condition: Json) -> bool:
 
 
 async def work(visit: Visit) -> Json:
-    query, everything = visit.request.query, [each.row for each in visit.live.items.mirror.values()]
+    query, rows = visit.request.query, visit.rows
     since = _span(query["since"], visit.now).since if query.get("since") else None
-    rows: Iterable[Json] = visit.live.items.rows(visit.now, query.get("q", ""))
     if namespace := query.get("namespace"):
-        rows = (row for row in rows if row["namespace"] == namespace)
+        rows = [row for row in rows if row["namespace"] == namespace]
     wanted = Filter(
         since=since,
         phases=[query["phase"]] if query.get("phase") else (),
@@ -50,25 +51,18 @@ async def work(visit: Visit) -> Json:
         seat=query.get("seat") or None,
         profile=query.get("profile") or None,
     )
-    view = listing.arranged(rows, wanted, None)
-    groups = _grouped(view["items"])
-    if (group := query.get("group", "")) and group not in groups:
+    found, group = selected(rows, wanted, query.get("q", "")), query.get("group", "")
+    if group and group not in found.groups:
         raise Problem(f'There is no group "{group}".')
-    summary = view["totals"]
-    if not since:
-        summary = listing.arranged(view["items"], Filter(since=visit.now - _NIGHT), 0)["totals"]
-    choices = {
-        key: sorted({row[key] for row in everything} - {None})
-        for key in ("repository", "seat", "profile", "namespace")
-    }
+    night = found if since else selected([*chain(*found.groups.values())], Filter(since=visit.now - _NIGHT))
+    choices = {key: sorted(set(map(itemgetter(key), visit.rows)) - {None}) for key in _CHOSEN}
     return {
-        "view": view,
-        "groups": groups,
+        "groups": found.groups,
         "group": group,
-        "paged": _paged(visit, groups[group]) if group else None,
-        "summary": summary,
+        "paged": _paged(visit, found.groups[group]) if group else None,
+        "older": found.older_failures,
+        "summary": night.totals,
         "choices": choices | {"phase": list(Phase)},
-        "any": bool(everything),
     }
 
 
@@ -124,13 +118,6 @@ async def nowhere(visit: Visit) -> Json:
 
 def _ref(row: Json) -> Ref:
     return Ref(row["namespace"], row["name"])
-
-
-def _grouped(rows: list[Json]) -> dict[str, list[Json]]:
-    groups: dict[str, list[Json]] = {each: [] for each in Group}
-    for row in rows:
-        groups[row["group"]].append(row)
-    return groups
 
 
 def _span(since: str, moment: datetime) -> window.Window:

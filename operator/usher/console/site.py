@@ -34,6 +34,7 @@ class Visit(NamedTuple):
     live: Live
     request: web.Request
     now: datetime
+    rows: list[Json]  # of all items
     attention: Json  # what needs a person, by kind
 
 
@@ -78,10 +79,10 @@ class Site:
             version, now = str(self.live.version), times.now()
             if request.headers.get(_VERSION) == version:
                 return web.Response(status=204)
-            frame = await self._frame(now)
+            frame = await self._frame(rows := self.live.items.rows(now), now)
             frame |= {"version": version, "query": dict(request.query)}
             try:
-                context = await page(Visit(self.live, request, now, frame["attention"]))
+                context = await page(Visit(self.live, request, now, rows, frame["attention"]))
             except (Problem, ApiError) as error:
                 status = 404 if isinstance(error, Problem) else 403 if error.status == 403 else 502
                 return self.render("problem", status, **frame, page=page.__name__, why=self.explained(error))
@@ -89,11 +90,11 @@ class Site:
 
         return handle
 
-    async def _frame(self, now: datetime) -> Json:
+    async def _frame(self, rows: list[Json], now: datetime) -> Json:
         live, session = self.live, self.live.remembered
         stale, all_loops = live.staleness(), await if_allowed(loops.listing(session, True, "")) or []
         attention = {
-            "work": [row for row in live.items.rows(now) if row["needsPerson"]],
+            "work": [row for row in rows if row["needsPerson"]],
             "loops": [each for each in all_loops if each["state"] in _UNWELL],
             "inbox": await if_allowed(leftovers.open_requests(session, True)) or [],
             "disks": await if_allowed(leftovers.unsaved_trees(session, True)) or [],

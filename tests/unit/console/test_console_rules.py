@@ -1,4 +1,5 @@
 from datetime import timedelta
+from itertools import chain
 
 import pytest
 from aiohttp import web
@@ -13,8 +14,9 @@ from usher.console.guard import Guard
 from usher.kube.mirror import Mirror
 from usher.runs.successors import Successors
 from usher.state import records
-from usher.views import log_tails, outcomes, story
-from usher.views.live_items import LiveItems
+from usher.views import listing, log_tails, outcomes, story
+from usher.views.listing import Filter
+from usher.views.live_items import LiveItems, selected
 
 
 def tail_of(*chunks):
@@ -41,22 +43,48 @@ def test_a_tail_gives_what_is_new_or_starts_afresh_for_a_reader_who_fell_behind(
     assert (len(late["text"]), late["afresh"], late["cut"]) == (log_tails.MOST, True, True)
 
 
-def test_live_rows_follow_a_retry_as_it_comes_and_goes():
-    def apply(event, version, raw):
-        raw["metadata"] |= {"uid": raw["metadata"]["name"], "resourceVersion": str(version), "generation": 1}
-        live.mirror.apply(event, raw)
+def apply(live, event, version, raw):
+    raw["metadata"] |= {"uid": raw["metadata"]["name"], "resourceVersion": str(version), "generation": 1}
+    live.mirror.apply(event, raw)
 
+
+@pytest.mark.parametrize(
+    "wanted", [Filter(), Filter(since=MORNING - timedelta(hours=1)), Filter(phases=["Failed"], seat="tc")]
+)
+def test_live_rows_are_those_of_usher_list_in_whatever_order_they_arrive(wanted):
+    yesterday = MORNING - timedelta(days=1)
+    found = [
+        night.item("a", night.failed(yesterday)),
+        night.item("b", night.failed()),
+        night.item("c", night.delivered(), notes={labels.RETRY_OF: "b"}),
+        night.item("d", night.delivered(yesterday)),
+        night.item("e", {"phase": "Queued", "reason": "Suspended"}),
+        night.item("f"),
+        night.item("g"),
+    ]
+    live = LiveItems(Mirror(None, ITEMS, records.item))
+    for version, raw in enumerate([*reversed(found), found[5]], 1):
+        apply(live, "MODIFIED", version, raw)
+    rows = [outcomes.judged(outcomes.row(raw, MORNING), Successors(found)) for raw in found]
+    listed, shown = listing.arranged(rows, wanted, None), selected(live.rows(MORNING), wanted)
+
+    shared = [{key: row[key] for key in listed["items"][0]} for row in chain(*shown.groups.values())]
+    assert (shared, shown.totals) == (listed["items"], listed["totals"])
+    assert shown.older_failures == listed["olderFailures"]
+
+
+def test_live_rows_follow_a_retry_as_it_comes_and_goes():
     def failure():
-        (row,) = live.rows(MORNING, "NONZERO fix")
-        return {key: value for key, value in row.items() if key != "task"}
+        (row,) = chain(*selected(live.rows(MORNING), Filter(), "NONZERO fix").groups.values())
+        return row
 
     live = LiveItems(twin := Mirror(None, ITEMS, records.item))
     failed, retry = night.item("fix", night.failed()), night.item("again", notes={labels.RETRY_OF: "fix"})
-    apply("ADDED", 1, failed)
-    apply("ADDED", 2, retry)
-    assert failure() == outcomes.judged(outcomes.row(failed, MORNING), Successors([retry]))
+    apply(live, "ADDED", 1, failed)
+    apply(live, "ADDED", 2, retry)
+    assert (failure()["retriedBy"], failure()["group"]) == (["again"], "Finished")
     assert live.relatives(Ref("agents", "fix")) == [Ref("agents", "again"), Ref("agents", "fix")]
-    apply("DELETED", 3, retry)
+    apply(live, "DELETED", 3, retry)
     assert failure()["needsPerson"]
     assert [each.ref.name for each in twin.values()] == ["fix"]
 
