@@ -415,7 +415,7 @@ async def test_read_only_shows_no_action_and_refuses_one(page, plane, api):
             await expect(page.locator("button:not(#theme)")).to_have_count(0)
         form = {"name": "gift-cards", "namespace": NAMESPACE, "once": "0" * 16}
         assert "--read-only" in await post(page, "do/cancel", form)
-    await expect(page.get_by_text("The console has stopped.")).to_be_visible()
+    await expect(page.get_by_text("The console does not answer.")).to_be_visible()
     assert not (await spec_of(api, "gift-cards"))["cancel"]
 
 

@@ -22,6 +22,7 @@ async function read(section) {
     if (excess > 0) log.firstChild.deleteData(0, excess);
     if (following) log.scrollTop = log.scrollHeight;
   }
+  section.querySelector("[download]").hidden = !log.firstChild;
   const empty = ended && !log.firstChild && !notes.length;
   write(section.querySelector("[data-progress]"), [!ended && "Following", cut && "Only its end"].filter(Boolean).join(" · "));
   write(section.querySelector("[data-notes]"), empty ? "It printed nothing." : notes.join(" "));
