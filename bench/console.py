@@ -11,7 +11,7 @@ import aiohttp
 
 from bench import listing
 from bench._report import machine, report
-from bench._stage import NAMESPACE, many
+from bench._stage import NAMESPACE, cpu_seconds, many
 from tests.rig import build, morning
 from tests.rig.console import Console, chromium, tab
 from tests.rig.control_plane import ControlPlane
@@ -59,13 +59,16 @@ async def pages(api, console):
     ) as http:
         await http.get(console.address)
         for name, path in PAGES.items():
-            seconds = []
+            seconds, before = [], cpu_seconds(console.process.pid)
             for _ in range(ROUNDS):
                 await change(api)
                 began = time.perf_counter()
                 await (await http.get(console.root + path)).read()
                 seconds.append(time.perf_counter() - began)
-            report(name, spread(seconds), "200 ms", statistics.median(seconds) <= 0.2)
+            work = (cpu_seconds(console.process.pid) - before) * 1000 / ROUNDS
+            report(
+                name, f"{spread(seconds)}; {work:.0f} ms of CPU", "200 ms", statistics.median(seconds) <= 0.2
+            )
 
 
 def spread(seconds):

@@ -28,5 +28,6 @@ async def console(
         output.say(address)
         output.note("The console is at that address, which holds its key. Ctrl-C stops it.")
 
+    output.note("Reading the cluster...")
     await server.serve(session, port, announce, read_only=read_only, browser=not no_browser)
     raise typer.Exit(130)

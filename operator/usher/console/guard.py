@@ -33,8 +33,8 @@ class Guard:
 
     @property
     def single_use_address(self) -> str:
-        """For a browser's command line, which other users of the machine can read."""
-        return f"http://{self.host}{self.root}/?token={self._ticket}"
+        """For a browser's command line, which other users of the machine can read. So it lacks the path too."""
+        return f"http://{self.host}/?token={self._ticket}"
 
     @web.middleware
     async def check(self, request: web.Request, handler: Handler) -> web.StreamResponse:

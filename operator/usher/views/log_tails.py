@@ -39,6 +39,8 @@ class Tail:
         self._held = unfinished[0] if unfinished else ""
         piece = _COLOUR.sub("", piece.removesuffix(self._held)).replace("\r\n", "\n")
         piece = text.printable(piece, keep="\n\t")
+        if chunk:  # so an outage is over
+            self.notes = [each for each in self.notes if not each.startswith("Trying ")]
         self._text = (self._text + piece)[-MOST:]
         self._end += len(piece)
         self._lines += piece.count("\n")

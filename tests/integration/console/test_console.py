@@ -383,7 +383,7 @@ async def test_a_loop_is_run_suspended_and_resumed_and_a_request_is_answered(pag
 async def test_a_request_without_the_token_or_for_another_host_is_refused(page, console):
     assert (await page.goto(f"{console.root}/")).status == 403
     assert (await page.goto(f"{console.root}/?token=wrong")).status == 403
-    await page.goto(console.address)
+    await page.goto(console.address.replace(console.root, console.origin))  # as a browser is handed it
     assert (page.url, await page.evaluate("document.cookie")) == (f"{console.root}/", "")
     async with aiohttp.request("GET", console.address, headers={"Host": "example.test"}) as reply:
         assert (reply.status, "answers only as" in await reply.text()) == (403, True)

@@ -136,6 +136,7 @@ def test_a_days_seats_add_up_and_the_budget_sets_the_scale():
 async def test_the_address_on_a_browsers_command_line_works_once():
     guard = Guard(8000, read_only=False)
     request = make_mocked_request("GET", guard.single_use_address.partition("8000")[2], {"Host": guard.host})
-    assert (await guard.check(request, None)).status == 303
+    assert guard.root not in guard.single_use_address
+    assert (await guard.check(request, None)).headers["Location"] == f"{guard.root}/"
     with pytest.raises(web.HTTPForbidden):
         await guard.check(request, None)
