@@ -59,7 +59,12 @@ async def main(folder):
                 return
             async with tab(browser, device_scale_factor=1.25) as sharper:
                 await sharper.goto(console.address)
-                await sharper.screenshot(path=REPO / "docs/images/console.png")
+                above = DESK | {
+                    "x": 0,
+                    "y": 0,
+                    "height": (await sharper.locator("#finished").bounding_box())["y"],
+                }
+                await sharper.screenshot(path=REPO / "docs/images/console.png", clip=above)
 
 
 if __name__ == "__main__":

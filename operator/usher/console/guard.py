@@ -33,7 +33,7 @@ class Guard:
 
     @property
     def single_use_address(self) -> str:
-        """For a browser's command line, which other users of the machine can read. So it lacks the path too."""
+        """For a browser's command line, which the machine's other users can read. It lacks the path too."""
         return f"http://{self.host}/?token={self._ticket}"
 
     @web.middleware
