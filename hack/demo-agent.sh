@@ -7,25 +7,9 @@ source "$(dirname "$0")/lib.sh"
 (($# == 1)) || usage
 dir=$1
 use_cluster "$dir"
-addresses=$("$repo/hack/cluster.sh" gitea "$dir")
-read -r gitea_url gitea_host _ <<<"$addresses"
-shop=usher-bot/shop.git item=mend-shop key=the-stand-in-takes-only-this-key
+item=mend-shop key=the-stand-in-takes-only-this-key
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-
-# The commit is the same each time, so a second demo undoes a merge and leaves earlier pull requests whole.
-push_sample() (
-  export GIT_CONFIG_GLOBAL=/dev/null GIT_{AUTHOR,COMMITTER}_{NAME=Shop,EMAIL=shop@example.com,DATE=2026-01-01T12:00Z}
-  cp -r "$repo/examples/shop" "$work/shop"
-  cd "$work/shop"
-  git init --quiet --initial-branch main
-  git add --all
-  git commit --quiet --message "Work out what an order costs"
-  # The push creates the repository. It is public, so that the browser needs no login.
-  no_proxy='*' git -c "http.extraHeader=Authorization: token $1" \
-    push --quiet --force --push-option repo.private=false "$gitea_url/$shop" main 2>"$work/push" ||
-    die "Gitea refused the sample: $(<"$work/push")"
-)
 
 add_profile() {
   local image model_url agent=agents.mini-swe-agent
@@ -59,10 +43,9 @@ show() { # COMMAND...
 
 {
   kubectl delete --ignore-not-found "hqi/$item" repositories.usher.dev/shop secret/{shop,stand-in} >/dev/null
-  say "Pushing examples/shop, which has a failing test, to $gitea_url/${shop%.git}"
-  push_sample "$(<"$dir/gitea/token")"
+  shop_url=$("$repo/hack/push-shop.sh" "$dir")
   add_profile
-  among_pods usher repo add shop "http://$gitea_host/$shop" --token-file "$dir/gitea/token" \
+  among_pods usher repo add shop "$shop_url" --token-file "$dir/gitea/token" \
     --label agent --seat TC --profile mini-swe-agent --poll-every 3s
   show usher submit TC "Mend the failing test." --name "$item" --repo shop --profile mini-swe-agent --follow
 } >&2
