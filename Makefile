@@ -7,13 +7,14 @@ export UV_SYSTEM_CERTS := true
 
 VENV := .venv/.installed
 DEMO := .local/demo
+PRACTICE := .local/practice
 LOWEST := .local/lowest
 OLDEST_KUBERNETES := 1.32.3
 # etcd and the tests' git repositories are much quicker in memory, where there is room.
 IN_MEMORY := $(shell (($$(df --output=avail /dev/shm 2>/dev/null | tail -1) + 0 > 4000000)) && echo TMPDIR=/dev/shm)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: help demo down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak bench crds pins image tools node-tools screenshot browser
+.PHONY: help demo practice down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak bench crds pins image tools node-tools screenshot browser
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -22,8 +23,12 @@ help: ## List the targets
 demo: node-tools ## Run the examples on a local cluster, and leave it up
 	@hack/demo.sh $(DEMO)
 
-down: ## Remove the demo's cluster
+practice: node-tools ## Start the tutorial's empty cluster, with a Gitea and a stand-in for the model
+	@hack/practice.sh $(PRACTICE)
+
+down: ## Remove the demo's cluster, and the tutorial's
 	@hack/cluster.sh down $(DEMO)
+	@hack/cluster.sh down $(PRACTICE)
 
 test: lint test-unit test-integration test-e2e ## Run every check and every test
 

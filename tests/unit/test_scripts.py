@@ -23,7 +23,7 @@ DPKG = 'name=${2##*/}; name=${name%%[-_]*}; mkdir -p "$3/usr/bin"; install /dev/
 
 ON_A_MAC = [
     *(f"hack/{name}.sh" for name in ("lib", "tools", "cluster", "cluster/kind", "deploy", "agent-image")),
-    *(f"hack/{name}.sh" for name in ("demo", "demo-agent", "model-pod")),
+    *(f"hack/{name}.sh" for name in ("demo", "demo-agent", "model-pod", "practice", "push-shop")),
 ]
 # What macOS lacks: GNU's programs and flags, anything newer than bash 3.2, and users in /etc/passwd.
 NOT_ON_A_MAC = re.compile(
