@@ -343,7 +343,7 @@ def _used(turn: Turn) -> int:
 
 
 def _edit(turn: Turn) -> str:
-    return f"kubectl edit seatpool {turn.pool.name} (or its Helm values)"
+    return f"edit the pool's Helm values or, if Helm did not make it, kubectl edit seatpool {turn.pool.name}"
 
 
 def _split(runs: Sequence[Run]) -> str:
