@@ -107,7 +107,8 @@ class Proxy:
 
     def add(self, fault, method=".*", path="", **options):
         """Apply `fault` where the regular expressions `method` and `path` match."""
-        self._rules.append(rule := Rule(fault, method, path, **options))
+        rule = Rule(fault, method, path, **options)
+        self._rules = [*(each for each in self._rules if not each.lifted.is_set()), rule]
         return rule
 
     def cut(self):

@@ -1,7 +1,10 @@
 """Judges a launch by what users asked for: the budget, its item's locks, and what that is after."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from decimal import Decimal
+
+# Bounds the memory of a soak, in which nothing refers to an item this many deletions later.
+REMEMBERED = 20_000
 
 
 class Terms:
@@ -10,20 +13,31 @@ class Terms:
     def __init__(self):
         self._specs = {}  # by the item's UID
         self._succeeded = set()  # by namespace and name
-        self._reported = {}  # by the item's UID and the attempt
+        self._reported = defaultdict(dict)  # by the item's UID, and then the attempt
         self._deleted = set()
+        self._deletions = deque()
         self._unsettled = defaultdict(list)  # launches with a cap, by pool and day
         self._spent = Counter()  # by pool, day, and a seat or None
 
     def record(self, item, gone):
         meta, status = item["metadata"], item.get("status", {})
         self._specs[meta["uid"]] = item["spec"]
-        self._deleted |= {meta["uid"]} if gone else set()
         if status.get("phase") == "Succeeded":
             self._succeeded.add((meta["namespace"], meta["name"]))
         for each in status.get("history", ()):
             if "cost" in each:
-                self._reported[meta["uid"], str(each["attempt"])] = Decimal(each["cost"])
+                self._reported[meta["uid"]][str(each["attempt"])] = Decimal(each["cost"])
+        if gone:
+            self._deleted.add(meta["uid"])
+            self._deletions.append((meta["uid"], meta["namespace"], meta["name"]))
+        if len(self._deletions) > REMEMBERED:
+            self._forget(*self._deletions.popleft())
+
+    def _forget(self, uid, namespace, name):
+        self._specs.pop(uid, None)
+        self._reported.pop(uid, None)
+        self._deleted.discard(uid)
+        self._succeeded.discard((namespace, name))
 
     def broken_by(self, launch, others, pool):
         """`others` are the launches that hold a slot, in any pool."""
@@ -58,7 +72,8 @@ class Terms:
 
     def _least_cost(self, launch):
         """An attempt that was cut short may never have started."""
-        if (reported := self._reported.get(launch.attempt[2:])) is not None:
+        _, _, uid, attempt = launch.attempt
+        if (reported := self._reported.get(uid, {}).get(attempt)) is not None:
             return min(reported, launch.cap)
-        is_live = launch.holds_slot and launch.attempt[2] not in self._deleted
+        is_live = launch.holds_slot and uid not in self._deleted
         return launch.cap if is_live or launch.completed else 0

@@ -4,4 +4,6 @@ traffic   feeds the pools, and checks that every item ends and every slot comes 
 runs      ends each launched Job after a short time
 replicas  two controllers behind proxies, restarted when they die
 chaos     the faults
+memory    whether a controller's memory levels off
+watches   one watch of each kind for all of the above
 """

@@ -8,7 +8,6 @@ from collections import Counter
 from tests.rig import build
 from tests.rig.background import Background
 from tests.rig.proxy import Stage, answer, delay, drop, hold
-from tests.soak.replicas import LEASE_SECONDS
 from tests.soak.traffic import unless_overtaken
 
 LEASE = build.manifest("Lease", "usher", "default")
@@ -52,6 +51,7 @@ class Chaos(Background):
         self._fault_every, self._leader_every = fault_every, leader_every
         self.faults = Counter()  # only those that met a request
         self.upsets = Counter()
+        self.calm = False  # Once set, faults go on, but none that would cost the leader its Lease.
 
     async def run(self):
         async with asyncio.TaskGroup() as tasks:
@@ -67,7 +67,10 @@ class Chaos(Background):
         watch = stage is Stage.EVENT
         replica = dice.choice(self._replicas) if dice.random() < 0.15 else await self._leader()
         options = {"at": stage, "watch": watch, "times": dice.randint(1, 3)}
-        with applied(replica, fault, *dice.choice(targets), **options) as rule:
+        method, path = dice.choice(targets)
+        if self.calm:
+            path = f"^(?!.*/leases).*{path}"
+        with applied(replica, fault, method, path, **options) as rule:
             await asyncio.sleep(LONGER_THAN_A_TIMEOUT if dice.random() < 0.05 else dice.uniform(0.5, 3))
         if rule.hits:
             self.faults[name] += 1
@@ -84,6 +87,8 @@ class Chaos(Background):
         while True:
             for name in dice.sample(list(upsets), len(upsets)):
                 await asyncio.sleep(dice.uniform(0.5, 1.5) * self._leader_every)
+                if self.calm:
+                    return
                 await upsets[name](await self._leader())
                 self.upsets[name] += 1
 
@@ -110,7 +115,7 @@ class Chaos(Background):
         with applied(leader, hold, path="/leases"), applied(leader, hold, "GET", "/jobs$", at=Stage.EVENT):
             with unless_overtaken():
                 await self._api.delete(LEASE)
-            await asyncio.sleep(LEASE_SECONDS)
+            await asyncio.sleep(leader.lease)
 
     async def _leader(self):
         while True:

@@ -12,13 +12,13 @@ from tests.rig.background import Background
 from tests.rig.people import BOT, OnStandIn
 
 NAMESPACE = "issues"
-_AT_ONCE = 6
 
 
 class Labellers(Background):
     """An item is deleted as it ends. Its issue is then labelled again, closed, or closed and reopened."""
 
-    def __init__(self, api, github, *, seed):
+    def __init__(self, api, github, *, seed, at_once):
+        self._at_once = at_once
         self._api, self._shop, self._dice = (
             api,
             OnStandIn(github, "acme/shop"),
@@ -43,7 +43,7 @@ class Labellers(Background):
         return await super().__aenter__()
 
     async def run(self):
-        for _ in range(_AT_ONCE):
+        for _ in range(self._at_once):
             self._label(self._shop.open_issue())
         async for change, item in self._api.watch(ITEM):
             if item["metadata"]["namespace"] != NAMESPACE or item["spec"]["suspend"]:
@@ -60,6 +60,9 @@ class Labellers(Background):
 
     def _go_on(self, number):
         self._open.remove(number)
+        # In a long soak the stand-in's log would grow without end, and its hourly quota would run out.
+        self._shop.server.calls.clear()
+        self._shop.server.remaining = 5000
         if self._stopped:
             return
         if (fate := self._dice.random()) < 0.3:

@@ -12,8 +12,12 @@ from tests.soak.traffic import is_finished, unless_overtaken
 class Runs(Background):
     """With `pods` it plays the node for the real Job controller. Without, it plays the Job controller."""
 
-    def __init__(self, api, *, seed, seconds, deleted, failed=0.0, pods=False, gather=1):
-        """None ends until `gather` have been under way at once, however slowly they are launched."""
+    def __init__(self, api, *, seed, seconds, deleted, failed=0.0, pods=False, gather=1, bulk=()):
+        """None ends until `gather` have been under way at once, however slowly they are launched.
+
+        In the pools that `bulk` names, nine runs in ten succeed at once.
+        """
+        self._bulk = bulk
         self._gather, self._gathered = gather, asyncio.Event()
         self._api, self._seed, self._seconds = api, seed, seconds
         self._odds = {"deleted": deleted, "failed": failed, "succeeded": 1 - deleted - failed}
@@ -44,8 +48,10 @@ class Runs(Background):
         labels = obj["metadata"]["labels"]
         dice = random.Random(f"{self._seed} {labels['usher.dev/item']} {labels['usher.dev/attempt']}")
         await self._gathered.wait()
-        await asyncio.sleep(dice.uniform(0, self._seconds))
-        (fate,) = dice.choices(list(self._odds), list(self._odds.values()))
+        fate = "succeeded"
+        if labels.get("usher.dev/pool") not in self._bulk or dice.random() < 0.1:
+            await asyncio.sleep(dice.uniform(0, self._seconds))
+            (fate,) = dice.choices(list(self._odds), list(self._odds.values()))
         with unless_overtaken():
             await end(obj, fate)
 

@@ -30,10 +30,11 @@ class Traffic(Background):
     """`pools` maps a name to its limit and its seats' caps. Each gets `items` items, or until `stop()`.
 
     With `ordered`, some have locks or come after others, and each pool has a budget that often binds.
+    The pools that `bulk` names go without those, and are fed eight items at a time.
     """
 
-    def __init__(self, api, pools, *, seed, items=math.inf, meddling=0.0, ordered=False, **spec):
-        self._ordered = ordered
+    def __init__(self, api, pools, *, seed, items=math.inf, meddling=0.0, ordered=False, bulk=(), **spec):
+        self._bulk, self._ordered = bulk, set(pools).difference(bulk) if ordered else set()
         self._api, self._pools, self._seed = api, pools, seed
         self._items, self._meddling, self._spec = items, meddling, spec
         # Three items for each slot keep a pool saturated and etcd small.
@@ -49,8 +50,8 @@ class Traffic(Background):
     async def __aenter__(self):
         await self._api.create(build.manifest("Namespace", NAMESPACE))
         await self._api.apply(build.manifest("ServiceAccount", "default", NAMESPACE))
-        budget = {"budget": {"perRun": 1, "perDay": 1}} if self._ordered else {}
         for pool, (limit, caps) in self._pools.items():
+            budget = {"budget": {"perRun": 1, "perDay": 1}} if pool in self._ordered else {}
             await self._api.create(
                 build.pool(pool, NAMESPACE, limit=limit, seats=build.seats(**caps), **budget)
             )
@@ -64,7 +65,7 @@ class Traffic(Background):
             tasks.create_task(self._follow())
             for pool in self._pools:
                 tasks.create_task(self._feed(pool, tasks))
-                if self._ordered:
+                if pool in self._ordered:
                     tasks.create_task(self._fund(pool))
 
     async def drain(self, patience):
@@ -101,11 +102,13 @@ class Traffic(Background):
             spec = self._spec | {"seat": dice.choice(seats), "retries": dice.choice((0, 0, 2))}
             # So that two leaders do not always agree on who is next.
             spec["priority"] = int(dice.random() < 0.2)
-            spec |= self._order(dice) if self._ordered else {}
+            spec |= self._order(dice) if pool in self._ordered else {}
             self.open.add(name)
-            item = await self._api.create(build.item(name, NAMESPACE, pool=pool, **spec))
+            created = tasks.create_task(self._api.create(build.item(name, NAMESPACE, pool=pool, **spec)))
             if dice.random() < self._meddling:
-                tasks.create_task(self._meddle(item, dice.uniform(0, 3), cancel=dice.random() < 0.5))
+                tasks.create_task(self._meddle(created, dice.uniform(0, 3), cancel=dice.random() < 0.5))
+            if pool not in self._bulk or number % 8 == 0:
+                await created
         self._feeding.remove(pool)
 
     def _order(self, dice):
@@ -122,14 +125,16 @@ class Traffic(Background):
         while True:
             await asyncio.sleep(0.3)
             found = await self._api.get(manifest)
-            seats = found.get("status", {}).get("seats", ())
-            if any(seat.get("reason") == "Budget" for seat in seats):
+            status = found.get("status", {})
+            is_current = status.get("observedGeneration") == found["metadata"]["generation"]
+            if is_current and any(seat.get("reason") == "Budget" for seat in status.get("seats", ())):
                 self.raises += 1
                 await self._api.patch(
                     manifest, spec={"budget": {"perDay": found["spec"]["budget"]["perDay"] + 12}}
                 )
 
-    async def _meddle(self, item, after, cancel):
+    async def _meddle(self, created, after, cancel):
+        item = await created
         await asyncio.sleep(after)
         with unless_overtaken():
             if cancel:
