@@ -26,7 +26,8 @@ _PASSING = re.compile(
     r"|fatal error in commit_refs|internal API unreachable",
     re.IGNORECASE,
 )
-_HOOK_CUT_OFF = re.compile("Internal Server Error|(?i:internal API unreachable)")  # Gitea's, and GitLab's
+# What Gitea's hook, or GitLab's, says when it cannot reach its own server.
+_HOOK_CUT_OFF = re.compile("Internal Server (Connection )?Error|(?i:internal API unreachable)")
 
 
 @dataclass(frozen=True)

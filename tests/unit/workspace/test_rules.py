@@ -69,6 +69,7 @@ def test_a_blank_summary_and_input_still_give_a_title():
         ("git@x: Permission denied (publickey). Could not read from remote repository.", False),
         ("unable to access 'x': server certificate verification failed.", False),
         ("remote: lint timed out ! [remote rejected] x -> y (pre-receive hook declined)", False),
+        ("error: Internal Server Connection Error ! [remote rejected] (pre-receive hook declined)", True),
     ],
 )
 def test_an_outage_is_told_from_a_refusal(words, passes):
