@@ -14,7 +14,7 @@ OLDEST_KUBERNETES := 1.32.3
 IN_MEMORY := $(shell (($$(df --output=avail /dev/shm 2>/dev/null | tail -1) + 0 > 4000000)) && echo TMPDIR=/dev/shm)
 COMPILE := uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: help demo practice down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak bench crds pins image tools node-tools screenshot browser
+.PHONY: help demo practice down test lint test-unit test-integration test-e2e test-agents test-oldest-kubernetes test-lowest-dependencies soak soak-pods bench crds pins image tools node-tools screenshot browser
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -70,6 +70,9 @@ test-lowest-dependencies: $(VENV) ## The unit tests on the lowest versions that 
 # GOGC trades the API server's memory for its CPU time.
 soak: tools ## Check the promises under random faults; ARGS=--help lists the options
 	GOGC=400 python -m tests.soak $(ARGS)
+
+soak-pods: tools image ## The same with real nodes, Pods and a forge. It needs a bare cluster
+	GOGC=400 python -m tests.soak.pods $(ARGS)
 
 bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every benchmark; bench-NAME runs one
 

@@ -84,4 +84,5 @@ if [[ ! -e token ]]; then
   add_token usher-bot read-only-token read:repository,read:issue,read:user
   add_token usher-bot token write:repository,write:issue,read:user
 fi
+echo $$ >pid
 exec "${gitea[@]}" web

@@ -6,4 +6,5 @@ replicas  two controllers behind proxies, restarted when they die
 chaos     the faults
 memory    whether a controller's memory levels off
 watches   one watch of each kind for all of the above
+pods      `make soak-pods`: the chart on real nodes
 """
