@@ -24,6 +24,9 @@ def set_traps(site):
     node, sandbox = NODES[0], site.sandbox
     # The steward knows no forge on this host, so it cannot ask for pull requests, and calls nobody.
     site.on(node, f"git init -q {DOUBTFUL}; git -C {DOUBTFUL} remote add origin https://git.invalid/a/b")
+    site.on(
+        node, f"git -C {DOUBTFUL} -c user.name=a -c user.email=a@example.com commit --allow-empty -m Work"
+    )
     site.on(node, f"mkdir {FOREIGN}")
     sandbox.add_namespace(OUTSIDER)
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["events"]}
@@ -87,7 +90,7 @@ class Promises:
         return [f"Promise {n}: {each}" for n, check in enumerate(checks, 1) for each in check()]
 
     def caps_hold(self):
-        """1, at every launch, but with no upgrade. The replay's findings on 2 and 11 also show here."""
+        """1, at every launch, but with no upgrade. The replay's findings on promise 2 also show here."""
         yield from self._replay.violations
 
     def once_and_never_lost(self):
