@@ -121,17 +121,17 @@ class Traffic(Background):
 
     async def _fund(self, pool):
         """Raises the budget only once it binds."""
-        manifest = build.manifest("SeatPool", pool)
-        while True:
-            await asyncio.sleep(0.3)
-            found = await self._api.get(manifest)
-            status = found.get("status", {})
-            is_current = status.get("observedGeneration") == found["metadata"]["generation"]
-            if is_current and any(seat.get("reason") == "Budget" for seat in status.get("seats", ())):
+        raised = None  # the last generation whose budget has been raised
+        async for _, found in self._api.watch("SeatPool"):
+            status, generation = found.get("status", {}), found["metadata"]["generation"]
+            is_current = found["metadata"]["name"] == pool and status.get("observedGeneration") == generation
+            binds = any(seat.get("reason") == "Budget" for seat in status.get("seats", ()))
+            if is_current and binds and raised != generation:
+                raised = generation
                 self.raises += 1
-                await self._api.patch(
-                    manifest, spec={"budget": {"perDay": found["spec"]["budget"]["perDay"] + 12}}
-                )
+                await asyncio.sleep(0.3)  # time for a launch that it should have stopped
+                budget = {"perDay": found["spec"]["budget"]["perDay"] + 12}
+                await self._api.patch(found, spec={"budget": budget})
 
     async def _meddle(self, created, after, cancel):
         item = await created
