@@ -101,9 +101,9 @@ def _usher(
 
 
 def main() -> None:
-    if sys.argv[1:2] not in (["controller"], ["steward"], ["console"]):
-        # A command keeps nearly all that it loads, so looking for garbage often is a fifth of its time.
-        gc.set_threshold(200_000)
+    # Nearly all that is loaded is kept, and Python's own pace of collection would take a fifth of the time.
+    lasts = sys.argv[1:2] in (["controller"], ["steward"], ["console"])
+    gc.set_threshold(5000 if lasts else 200_000)
     try:
         app()
     finally:

@@ -50,7 +50,6 @@ async def serve(
             user = await session.client.user_name()
         async with live.of(session) as cluster:
             gc.freeze()  # or each full collection would hold up a page while it walks the whole copy
-            gc.set_threshold(5000)  # unlike a command, this process lasts
             app = _app(Site(cluster, door.root, user, read_only), door)
             runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
             await runner.setup()
