@@ -35,6 +35,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # the upgrade tests take earlier releases from the history
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
