@@ -143,6 +143,25 @@ async def test_the_next_steward_finishes_a_removal_that_was_cut_short(own_ground
     assert (list(trash.iterdir()), repo.registrations(), repo.branches()) == ([], set(), {"main"})
 
 
+async def test_a_failed_removal_is_reported_as_done_by_the_pass_that_finishes_it(own_ground, steward):
+    tree = own_ground.repository().worktree("tree")
+    await steward.start("--apply", "--interval=1h")
+    async with steward.stopping_at(tree, fcntl.DN_DELETE) as stopped:
+        await own_ground.file(tree)
+        await stopped()
+        steward.workers()[0].kill()
+
+    async def failed():
+        return "Cannot empty the trash" in steward.log.read_text()
+
+    await until(failed, what="the deletion to fail")
+
+    # Another request starts a pass long before the first is due again.
+    await own_ground.file(witness := own_ground.folder("witness"))
+
+    await own_ground.removed(witness, tree)
+
+
 async def test_a_note_that_cannot_be_read_is_set_aside_and_one_of_the_first_release_is_finished(
     own_ground, steward
 ):

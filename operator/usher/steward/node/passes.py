@@ -65,13 +65,15 @@ class ReclaimReconciler:
 
     async def reconcile(self) -> None:
         began = time.monotonic()
+        work = Pass(self._context)
+        # Their requests cannot wait: a later pass would find only that the path has gone.
+        for uid in await work.begin():
+            self._later.pop(uid, None)
         due = [
             each
             for each in self._requests.values()
             if not each.finished and self._later.get(each.uid, (0,))[0] <= began
         ]
-        work = Pass(self._context)
-        await work.begin()
         await work.tidy()
         for request in due:
             # A failed salvage is tried again only here, so that it backs off.

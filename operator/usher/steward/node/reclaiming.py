@@ -47,11 +47,12 @@ class Pass:
     def may_remove(self) -> bool:
         return self._context.settings.apply and self._removed < judge.REMOVALS_PER_PASS
 
-    async def begin(self) -> None:
-        """Finish the removals that a crash or a failure left in the trash."""
+    async def begin(self) -> list[str]:
+        """Finish the removals that a crash or a failure left in the trash. Returns their requests' UIDs."""
         await self._disk.look_again()
         for name in await self._disk.leftovers() if self._context.settings.apply else ():
             self._resumed[name] = await self._delete(name)
+        return [uid for uid, verdict in self._resumed.items() if verdict == judge.REMOVED]
 
     async def settle(self, request: Request, now: datetime, *, disk_low: bool) -> Outcome:
         """The verdict, carried out."""
