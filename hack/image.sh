@@ -2,6 +2,8 @@
 # Builds images with Docker where it runs, and otherwise with buildah, which then pulls nothing.
 #
 #   image.sh usher [ARCHIVE]    build Usher's image and print its id; also save it, if ARCHIVE is given
+#   image.sh release TAG DIR ARCHIVE
+#                               the same for another version, whose files are in DIR, as usher:TAG
 #   image.sh base               print the name of the image that builds start from; make it, for buildah
 #   image.sh busybox ARCHIVE    a busybox for nodes that cannot pull one
 #   image.sh pause ARCHIVE      the same, as the sandbox container that holds a Pod's namespaces
@@ -69,6 +71,7 @@ git_image() { # ARCHIVE
 
 case ${1:-}:$# in
 usher:[12]) build_image "$usher_image" "$repo" "$repo/Dockerfile" "${@:2}" ;;
+release:4) build_image "usher:$2" "$3" "$3/Dockerfile" "$4" ;;
 base:1) base ;;
 busybox:2) busybox_image busybox:1 '[]' "$2" ;;
 git:2) git_image "$2" ;;
