@@ -62,16 +62,15 @@ class Items:
         sandbox.submit("twin", key="only-one")
         # The old command knows neither this field nor the reason for which it waits.
         sandbox.submit("later", after=["long"])
-        reason = sandbox.wait("later", phase="Queued")["reason"]
+        sandbox.wait("later", reason="WaitingForItems")
 
         assert "Still here" in old.sh(f"usher submit TC 'Still here' --name=followed --follow {pool}")
         sandbox.wait("twin", reason="Duplicate")
         sandbox.wait("suspended", phase="Succeeded")
+        sandbox.wait("waiting", reason="SeatCap")
         queue = old.json(f"usher queue {pool} --output=json")["items"]
-        assert {(each["name"], each["reason"]) for each in queue} == {
-            ("waiting", "SeatCap"),
-            ("later", reason),
-        }
+        reasons = {each["name"]: each["reason"] for each in queue if each["seat"] != "MK"}
+        assert reasons == {"waiting": "SeatCap", "later": "WaitingForItems"}
         holders = old.json("usher why waiting --output=json")["holders"]
         assert [each["name"] for each in holders] == [f"{sandbox.name}/long"]
         assert "long" in sandbox.usher("why", "waiting")
@@ -98,6 +97,7 @@ class Loops:
 
     def check(self, old: OldPod) -> None:
         sandbox = self._sandbox
+        assert sandbox.reports("yearly")["accepted"] == 1
         sandbox.release(sandbox.pod(self._fire))
         old.sh("usher loop ping pinged")
         sandbox.wait(self._fire, phase="Succeeded")
