@@ -16,7 +16,11 @@ app = group()
 async def check(
     session: Session,
     installation: Annotated[
-        bool, typer.Option("--installation", help="Leave out the items, Loops, requests and disks.")
+        bool,
+        typer.Option(
+            "--installation",
+            help="Check only your login, Kubernetes, the CRDs, the controller, pools and freezes.",
+        ),
     ] = False,
     chosen: Output = Format.TABLE,
 ) -> None:
