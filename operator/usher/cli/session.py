@@ -17,7 +17,7 @@ import typer
 
 from usher.api import text
 from usher.kube import login
-from usher.views.session import Problem, Problems, connect
+from usher.views.session import Problem, connect
 
 
 class Format(StrEnum):
@@ -88,12 +88,10 @@ def command(
             try:
                 with _interruptible():
                     asyncio.run(connected(**arguments))
-            except Problems as problems:
-                for line in problems.args:
+            except (Problem, login.LoginError) as error:
+                for line in error.args:
                     complain(line)
                 raise typer.Exit(1) from None
-            except (Problem, login.LoginError) as error:
-                fail(str(error))
             except KeyboardInterrupt:
                 logging.disable()  # asyncio would report it again, for the task that it happened to strike
                 raise typer.Exit(130) from None

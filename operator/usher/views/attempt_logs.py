@@ -8,7 +8,6 @@ from usher.api.resources import ITEMS, PODS, Json, Ref
 from usher.state import builtin
 from usher.state.builtin import Pod
 from usher.views import kept_logs, logs
-from usher.views.kept_logs import NotKept
 from usher.views.patience import Note, patiently
 from usher.views.session import Problem, Session
 
@@ -51,11 +50,11 @@ async def read(
 
     async def kept() -> AsyncIterator[bytes]:
         if wish.container:
-            raise NotKept("Only the main container's log is kept.")
+            raise Problem("Only the main container's log is kept.")
         if (
             item := await patiently(partial(session.client.get, ITEMS, session.ref(ITEMS, name)), note)
         ) is None:
-            raise NotKept("")
+            raise Problem("")
         async for chunk in kept_logs.read(session, item, number, note):
             yield chunk
 

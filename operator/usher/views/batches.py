@@ -10,7 +10,7 @@ from usher.api import text
 from usher.api.resources import Json, Resource
 from usher.kube.client import ApiError
 from usher.views.patience import briefly
-from usher.views.session import Problem, Problems, Session, explained
+from usher.views.session import Problem, Session, explained
 
 T = TypeVar("T")
 
@@ -73,4 +73,4 @@ class Batch:
 
     def conclude(self) -> None:
         if lines := self.failures():
-            raise Problems(*lines)
+            raise Problem(*lines)

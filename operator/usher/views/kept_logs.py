@@ -14,12 +14,8 @@ from usher.views.patience import Note, briefly
 from usher.views.session import Problem, Session
 
 
-class NotKept(Problem):
-    pass
-
-
 async def read(session: Session, item: Json, number: int, note: Note) -> AsyncIterator[bytes]:
-    """Raises NotKept, before it has given anything, if there is none."""
+    """Raises before it has given anything if there is none."""
     entry, begun = item.get("status", {}).get("logs", {}).get(str(number), {}), False
     piece = b""
     if message := entry.get("message"):
@@ -43,11 +39,11 @@ async def read(session: Session, item: Json, number: int, note: Note) -> AsyncIt
         if begun and error.status == HTTPStatus.FORBIDDEN:
             note(f"The bucket lacks the log's end, and you may not read the kept end: {error}")
             return
-        raise NotKept(f"The end of its log cannot be read: {error}") from None
+        raise Problem(f"The end of its log cannot be read: {error}") from None
     if raw is None:
         if begun:
             return
-        raise NotKept(f"No log of attempt {number} is kept in its namespace.")
+        raise Problem(f"No log of attempt {number} is kept in its namespace.")
     if begun:
         note("The bucket lacks the log's end. What follows is the kept end, and may repeat some lines.")
     try:
@@ -55,7 +51,7 @@ async def read(session: Session, item: Json, number: int, note: Note) -> AsyncIt
     except (ValueError, KeyError, OSError, EOFError, zlib.error) as error:
         raise Problem(f"ConfigMap {ref.name} cannot be read as a log: {error}.") from None
     if kept == formats.GAP and not begun:
-        raise NotKept("None of its log could be read before it went.")
+        raise Problem("None of its log could be read before it went.")
     yield kept
 
 

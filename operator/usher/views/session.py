@@ -18,11 +18,7 @@ _REDIRECTS = range(300, 400)  # as to a company's login page
 
 
 class Problem(Exception):
-    """What the user must hear, as one line."""
-
-
-class Problems(Problem):
-    """Each argument is a line."""
+    """What the user must hear. Each argument is a line."""
 
     def __str__(self) -> str:
         return " ".join(self.args)

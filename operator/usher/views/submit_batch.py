@@ -15,7 +15,7 @@ from usher.views import batch_items, submit
 from usher.views.batch_items import Draft, Flags
 from usher.views.batches import Batch
 from usher.views.patience import briefly
-from usher.views.session import Problem, Problems, Session, if_allowed
+from usher.views.session import Problem, Session, if_allowed
 from usher.views.tasks import Fault, Tasks
 
 Progress = Callable[[int, int], None]
@@ -186,7 +186,7 @@ def _number(quantity: str) -> int:
     return int(digits) * (1 if digits == quantity else 1000) if digits.isdecimal() else 10**9
 
 
-def _refusal(faults: Sequence[Fault], found: Tasks) -> Problems:
+def _refusal(faults: Sequence[Fault], found: Tasks) -> Problem:
     """A cause that several tasks share takes one line. If all do, it is rather a flag's, or the cluster's."""
     places: dict[str, dict[str, None]] = {}
     for where, cause in faults:
@@ -195,4 +195,4 @@ def _refusal(faults: Sequence[Fault], found: Tasks) -> Problems:
     for cause, each in places.items():
         where = "Every task" if 1 < len(each) == len(found.good) + len(found.faults) else "; ".join(each)
         lines.append(f"{where}: {cause}" if where else cause)
-    return Problems(*lines, "Nothing was queued.")
+    return Problem(*lines, "Nothing was queued.")
