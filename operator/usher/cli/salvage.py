@@ -60,12 +60,11 @@ async def get(
     """Fetch an archive, verify it, and print the file's name. It stays on its node too."""
     archives = Archives(session, usher_namespace, node)
     archive = await archives.find(name)
-    await archives.get(archive, destination := _destination(file or Path(), archive["name"]))
+    destination = file or Path()
+    if destination.is_dir():
+        destination /= os.path.basename(archive["name"])
+    await archives.get(archive, destination)
     output.say(str(destination))
-
-
-def _destination(given: Path, name: str) -> Path:
-    return given / os.path.basename(name) if given.is_dir() else given
 
 
 @salvage.command()

@@ -16,10 +16,6 @@ _REMOVED = (
 )
 
 
-def gone(pod_name: str) -> Problem:
-    return Problem(f"Pod {pod_name} has been deleted, and its log with it.")
-
-
 async def read(
     session: Session, pod: Ref, container: str, note: Note, *, follow: bool, over: Callable[[], bool]
 ) -> AsyncIterator[bytes]:
@@ -59,7 +55,7 @@ async def read(
                 continue
         await patience.pause(max(failures, 2))
     if not whole:
-        raise gone(pod.name)
+        raise Problem(f"Pod {pod.name} has been deleted, and its log with it.")
 
 
 def _has_ended(pod: Json, container: str) -> bool:

@@ -24,7 +24,6 @@ from usher.runs.repositories import RepositoryReconciler
 from usher.state.cache import Cache
 from usher.state.records import Item, Pool
 from usher.views import scans
-from usher.views.leader import outage as outage
 from usher.views.session import Session
 
 LOOK_AHEAD = 500

@@ -4,7 +4,7 @@ from usher.api import times
 from usher.api.freeze import FreezePhase
 from usher.api.resources import FREEZES, POOLS, Json
 from usher.state import records
-from usher.views import holds, picture, spend
+from usher.views import holds, leader, spend
 from usher.views.session import Session
 
 _SHOWN = ("active", "penalty", "queued", "seats", "universes", "finishGate")
@@ -12,7 +12,7 @@ _SHOWN = ("active", "penalty", "queued", "seats", "universes", "finishGate")
 
 async def of(session: Session, name: str) -> Json:
     pool, now = records.pool(await session.get(POOLS, name), None), times.now()
-    trouble = await picture.outage(session, now)
+    trouble = await leader.outage(session, now)
     freezes = (records.freeze(each, None) for each in await session.list(FREEZES))
     status = pool.status.dump()
     return {
