@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from http import HTTPStatus
 
 from usher.api import times
 from usher.api.reasons import Reason
@@ -24,7 +23,7 @@ from usher.runs.repositories import RepositoryReconciler
 from usher.state.cache import Cache
 from usher.state.records import Item, Pool
 from usher.views import scans
-from usher.views.session import Session
+from usher.views.session import Session, if_allowed
 
 LOOK_AHEAD = 500
 PARTIAL = "You may read only this namespace, so items elsewhere may be ahead."
@@ -69,19 +68,15 @@ class Picture:
 
 
 async def take(session: Session) -> Picture:
-    try:
-        cache, partial = await _read(session, ()), False
-    except ApiError as error:
-        if error.status != HTTPStatus.FORBIDDEN:
-            raise
-        cache, partial = await _read(session, (session.namespace,)), True
+    whole = await if_allowed(_read(session, ()))
+    cache = whole or await _read(session, (session.namespace,))
     queue = Queue(cache, await _branches(session, cache), lambda pool: children(pool, cache))
     for namespace in {each.ref.namespace for each in cache.items.values() if each.awaited}:
         await queue.dependencies.reconcile(namespace)
     for item in cache.items.values():
         if item.reason in DISCOVERED:
             queue.blockers.add(Blocker(item.ref, Wait(Reason(item.reason), item.message or "")), [item.ref])
-    return Picture(cache, queue, partial)
+    return Picture(cache, queue, partial=whole is None)
 
 
 async def _branches(session: Session, cache: Cache) -> Branch:

@@ -12,7 +12,7 @@ from usher.kube.client import ApiError
 from usher.views import items
 from usher.views.batches import Batch
 from usher.views.patience import Note, Outage, patiently
-from usher.views.session import Session
+from usher.views.session import Session, if_allowed
 
 Change = tuple[str, Json | None]  # an item's name and its status, or None if it was deleted unfinished
 
@@ -120,10 +120,6 @@ async def of(
 
 async def _version(session: Session) -> str | None:
     """Where a watch would start now. None for a user who may not list."""
-    try:
-        page = await session.client.request("GET", ITEMS.path(session.namespace), query={"limit": "1"})
-    except ApiError as error:
-        if error.status != HTTPStatus.FORBIDDEN:
-            raise
-        return None
-    return str(page.get("metadata", {}).get("resourceVersion", ""))
+    path = ITEMS.path(session.namespace)
+    page = await if_allowed(session.client.request("GET", path, query={"limit": "1"}))
+    return str(page.get("metadata", {}).get("resourceVersion", "")) if page else None
