@@ -13,7 +13,7 @@ from usher.api.repository import RepositoryStatus
 from usher.api.resources import POOLS, REPOSITORIES, ROLE_BINDINGS, ROLES, Json, Ref, Resource
 from usher.api.triggers import PolledSpec
 from usher.kube.client import ApiError
-from usher.views.session import Problem, Session
+from usher.views.session import Problem, Session, without_none
 
 _FOR_THE_ACCOUNT, _FOR_A_POLL = 30, 10  # seconds
 _SERVICE_ACCOUNT = "system:serviceaccount:"
@@ -33,9 +33,9 @@ class Wanted(NamedTuple):
 
 async def spec(session: Session, wanted: Wanted, old: Json | None) -> Json:
     """The fields to merge into the spec. Other triggers stay, as does the rest of this one's item."""
-    rounds = _set({"failedChecks": wanted.failed_checks, "reviews": wanted.reviews})
+    rounds = without_none({"failedChecks": wanted.failed_checks, "reviews": wanted.reviews})
     found: Json = {"followUps": rounds or None, "pollEvery": wanted.every}
-    item = _set({"seat": wanted.seat, "profile": wanted.profile, "pool": wanted.pool})
+    item = without_none({"seat": wanted.seat, "profile": wanted.profile, "pool": wanted.pool})
     if wanted.label is None:
         if item:
             raise Problem(f"--{next(iter(item))} needs --label.")
@@ -55,10 +55,6 @@ async def spec(session: Session, wanted: Wanted, old: Json | None) -> Json:
             )
     others = [each for each in triggers if each is not same]
     return found | {"triggers": [*others, same | {"label": label, "item": item}]}
-
-
-def _set(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value is not None}
 
 
 async def grant(session: Session, stored: Json) -> AsyncIterator[str]:

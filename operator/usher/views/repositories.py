@@ -16,7 +16,7 @@ from usher.git import remotes
 from usher.git.program import Git, GitError
 from usher.kube.client import NotFound
 from usher.views import items, leader, polling, remote
-from usher.views.session import Problem, Session
+from usher.views.session import Problem, Session, without_none
 from usher.workspace.credentials import Credential
 from usher.workspace.errors import step
 from usher.workspace.origin import Origin
@@ -80,7 +80,7 @@ async def add(
     if old and not (given or secret) and (secret := old["spec"].get("secret")) and _host(old) != where.host:
         raise Problem(f"The credential of {name} is for {_host(old)}. Give one for {where.host}.")
     wanted = spec | {"secret": name if given else secret} | await polling.spec(session, polls, old)
-    spec = {key: value for key, value in wanted.items() if value is not None}
+    spec = without_none(wanted)
     await _store(session, ref, spec, old, dryRun="All")
     if given:
         await _require_own_secret(session, ref)

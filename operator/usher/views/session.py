@@ -61,7 +61,7 @@ class Session:
     ) -> Json:
         """A field of the spec that is None is left out."""
         manifest = resource.manifest(Ref(self.namespace if resource.namespaced else "", name), **metadata)
-        manifest["spec"] = {key: value for key, value in spec.items() if value is not None}
+        manifest["spec"] = without_none(spec)
         return await self.client.create(resource, manifest, **({"dryRun": "All"} if dry_run else {}))
 
     async def patch_status(self, resource: Resource, name: str, changes: Callable[[Json], Json]) -> None:
@@ -109,6 +109,10 @@ async def if_allowed(reading: Awaitable[T]) -> T | None:
         if error.status != 403:
             raise
         return None
+
+
+def without_none(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def missing(resource: Resource, ref: Ref) -> Problem:

@@ -10,7 +10,7 @@ from usher.api.item import DEFAULT_PROFILE, EnvVar
 from usher.api.pool import Profile
 from usher.api.repository import Deliver
 from usher.api.resources import ITEMS, POOLS, REPOSITORIES, Json
-from usher.views.session import Problem, Session
+from usher.views.session import Problem, Session, without_none
 from usher.workspace import branches
 from usher.workspace.errors import Failure
 
@@ -23,14 +23,14 @@ def given(flags: Json, env: Pairs) -> Json:
     variables = [
         {"name": each, "value": value.replace("$", "$$")} for each, value in pairs("--env", env).items()
     ]
-    spec = flags | {"env": variables or None, "repository": _set(flags["repository"]) or None}
+    spec = flags | {"env": variables or None, "repository": without_none(flags["repository"]) or None}
     spec |= {each: list(dict.fromkeys(spec.get(each) or ())) or None for each in ("after", "locks")}
     if (amount := flags.get("maxCost")) is not None:
         try:
             money.parse_amount(amount)
         except ValueError as error:
             raise Problem(f"--max-cost: {error}.") from None
-    return _set(spec)
+    return without_none(spec)
 
 
 async def item(session: Session, spec: Json, name: str | None, labels: Pairs, dry_run: bool = False) -> Json:
@@ -100,7 +100,3 @@ def pairs(flag: str, typed: Pairs) -> dict[str, str]:
 def stem(prompt: str) -> str:
     """Its first words, as the start of a name."""
     return "-".join(re.findall(r"[a-z0-9]+", prompt[:200].lower())[:4])[:40].strip("-")
-
-
-def _set(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value is not None}
