@@ -96,20 +96,18 @@ async def suspend(session: Session, name: str, suspended: bool, dry_run: bool = 
 
 
 async def ping_start(session: Session, name: str) -> None:
-    now = times.now().isoformat()
-
-    def added(raw: Json) -> Json:
-        return {"startPings": [*raw.get("status", {}).get("startPings", []), now][-_MOST_PINGS:]}
-
-    await session.patch_status(LOOPS, name, added)
+    await _append(session, name, "startPings", times.now().isoformat())
 
 
 async def ping(session: Session, name: str, failed: bool = False) -> None:
     result = Result(
         name=f"ping-{secrets.token_hex(4)}", time=times.now(), succeeded=not failed, reason="Ping"
     )
+    await _append(session, name, "pings", result.dump())
 
+
+async def _append(session: Session, name: str, field: str, entry: Json | str) -> None:
     def added(raw: Json) -> Json:
-        return {"pings": [*raw.get("status", {}).get("pings", []), result.dump()][-_MOST_PINGS:]}
+        return {field: [*raw.get("status", {}).get(field, []), entry][-_MOST_PINGS:]}
 
     await session.patch_status(LOOPS, name, added)
