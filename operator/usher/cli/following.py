@@ -3,8 +3,7 @@
 import codecs
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator
 from functools import partial
 
 from usher.api import text
@@ -80,15 +79,13 @@ async def follow(session: Session, name: str, *, raw: bool = False) -> int:
                 streamed.add(pod_name)
                 over = partial(item.has_left, name, pod_name)
                 log = attempt_logs.read(session, name, status, Wish(follow=True), output.note, over)
-                with _told():
-                    await print_log(log, raw=raw, end_line=True)
+                await _print_or_tell(log, raw=raw, end_line=True)
             elif (news := _news(status)) and news != told:
                 told = news
                 output.note(f"{name} is {status['phase']}: {status['message']}")
     if status.get("reason") == Reason.INIT_FAILED:
-        with _told():
-            log = attempt_logs.read(session, name, status, Wish(), output.note)
-            await print_log(log, raw=raw, end_line=False)
+        log = attempt_logs.read(session, name, status, Wish(), output.note)
+        await _print_or_tell(log, raw=raw, end_line=False)
     for each in status.get("leftOut", ()):
         output.note(f"Left out: {each}")
     output.note(verdict(name, status))
@@ -97,11 +94,10 @@ async def follow(session: Session, name: str, *, raw: bool = False) -> int:
     return 0 if status["phase"] == Phase.SUCCEEDED else int(status.get("exitCode") or 1)
 
 
-@contextmanager
-def _told() -> Iterator[None]:
+async def _print_or_tell(log: AsyncIterator[bytes], *, raw: bool, end_line: bool) -> None:
     """A log that is lost must not cost the user the result."""
     try:
-        yield
+        await print_log(log, raw=raw, end_line=end_line)
     except Problem as lost:
         output.note(str(lost))
 
