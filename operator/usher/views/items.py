@@ -1,6 +1,6 @@
 """Choosing items, cancelling and resuming them, and changing their priority."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 
 from usher.api import text
@@ -8,7 +8,7 @@ from usher.api.item import FINAL, Phase
 from usher.api.resources import ITEMS, Json, Ref
 from usher.kube.client import NotFound
 from usher.runs.successors import Successors, withdrawn
-from usher.views.batches import Batch
+from usher.views.batches import Batch, T
 from usher.views.patience import briefly
 from usher.views.session import Problem, Session
 
@@ -40,13 +40,26 @@ def phase_of(raw: Json) -> str:
     return str(raw.get("status", {}).get("phase", Phase.QUEUED))
 
 
-async def cancel(session: Session, names: list[str] | None, selector: str = "") -> AsyncIterator[str]:
+async def _each(
+    session: Session,
+    names: list[str] | None,
+    selector: str,
+    act: Callable[[str, Json], Awaitable[T]],
+    first: Phase | None = None,
+) -> AsyncIterator[T]:
     """What became of each, as it happens, so that an error halfway does not hide what was done."""
     batch = Batch(session)
     found = {Ref.of(raw).name: raw for raw in await chosen(session, batch, names, selector)}
+    for early in True, False:
+        wave = [name for name, raw in found.items() if (phase_of(raw) == first) == early]
+        async for outcome in batch.each(wave, lambda name: act(name, found[name])):
+            yield outcome
+    batch.conclude()
 
-    async def end(name: str) -> str:
-        if phase_of(raw := found[name]) in FINAL:
+
+def cancel(session: Session, names: list[str] | None, selector: str = "") -> AsyncIterator[str]:
+    async def end(name: str, raw: Json) -> str:
+        if phase_of(raw) in FINAL:
             return f"{name} has already ended"
         try:
             await briefly(partial(session.client.patch, ITEMS, Ref.of(raw), {"spec": {"cancel": True}}))
@@ -55,39 +68,28 @@ async def cancel(session: Session, names: list[str] | None, selector: str = "") 
         return f"{name} cancelled"
 
     # Those that wait go first, or they would take the slots that the others give up.
-    for waits in True, False:
-        wave = [name for name, raw in found.items() if (phase_of(raw) == Phase.QUEUED) == waits]
-        async for outcome in batch.each(wave, end):
-            yield outcome
-    batch.conclude()
+    return _each(session, names, selector, end, first=Phase.QUEUED)
 
 
-async def resume(session: Session, names: list[str] | None, selector: str = "") -> AsyncIterator[str]:
-    batch = Batch(session)
-    found = {Ref.of(raw).name: raw for raw in await chosen(session, batch, names, selector)}
-
-    async def release(name: str) -> str:
-        if phase_of(raw := found[name]) in FINAL:
+def resume(session: Session, names: list[str] | None, selector: str = "") -> AsyncIterator[str]:
+    async def release(name: str, raw: Json) -> str:
+        if phase_of(raw) in FINAL:
             return f"{name} has already ended"
         if not raw["spec"].get("suspend"):
             return f"{name} is not suspended"
         await briefly(partial(session.client.patch, ITEMS, Ref.of(raw), {"spec": {"suspend": False}}))
         return f"{name} resumed"
 
-    async for outcome in batch.each(found, release):
-        yield outcome
-    batch.conclude()
+    return _each(session, names, selector, release)
 
 
-async def set_priority(
+def set_priority(
     session: Session, names: list[str] | None, selector: str, value: int
 ) -> AsyncIterator[tuple[str, str | None]]:
     """What became of each, with a warning if it no longer waits."""
-    batch = Batch(session)
-    found = {Ref.of(raw).name: raw for raw in await chosen(session, batch, names, selector)}
 
-    async def move(name: str) -> tuple[str, str | None]:
-        if (phase := phase_of(raw := found[name])) in FINAL:
+    async def move(name: str, raw: Json) -> tuple[str, str | None]:
+        if (phase := phase_of(raw)) in FINAL:
             if names:
                 raise Problem(f"{name} has already ended.")
             return f"{name} has already ended", None
@@ -95,6 +97,4 @@ async def set_priority(
         warning = f"It is already {phase}, so this matters only if it queues again."
         return f"{name} has priority {value}", None if phase == Phase.QUEUED else warning
 
-    async for outcome in batch.each(found, move):
-        yield outcome
-    batch.conclude()
+    return _each(session, names, selector, move)
