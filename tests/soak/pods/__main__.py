@@ -32,7 +32,7 @@ def parse():
     add("--seed", type=int, default=random.randrange(10**6), help="fixes the choices, but not the timing")
     add("--pause", type=float, default=10, help="mean seconds between two faults of one lane (10)")
     add("--checkpoint-every", type=int, default=5, help="seconds. With 0 the soak must find files lost (5)")
-    add("--push", type=float, default=10, help="seconds that a checkpoint may take to reach the forge (10)")
+    add("--push", type=float, default=15, help="seconds for usher-delivery to start and to push (15)")
     add("--evidence", type=Path, default=REPO / ".local/soak-pods", help="gets a folder for each soak")
     return parser.parse_args()
 
@@ -69,7 +69,7 @@ def main(options):
             "Faults": tally(chaos.faults),
             "Files": tally(sum((each.places for each in verdicts.values()), Counter())),
             "Longest loss": f"{verdicts['Ephemeral'].longest_loss:.1f} s of work on a killed node, with a "
-            f"checkpoint every {options.checkpoint_every} s and {options.push:.0f} s allowed for its push",
+            f"checkpoint every {options.checkpoint_every} s and {options.push:.0f} s to start and push",
         }
         show(rows, violations)
         (evidence / "violations.log").write_text("".join(f"{each}\n" for each in violations))

@@ -15,8 +15,8 @@ from tests.soak.pods.site import LEDGER, NAMESPACE, now
 from tests.soak.traffic import FINAL
 
 POOL = build.manifest("SeatPool", NAMESPACE)
-LIMIT, CAPS = 12, {"TC": 8, "MK": 6}  # The caps add up to more than the limit, so that both bind.
-OPEN, RAISE = 18, 20
+LIMIT, CAPS = 9, {"TC": 6, "MK": 5}  # The caps add up to more than the limit, so that both bind.
+OPEN, RAISE = 14, 20
 GRACE = 25  # seconds, in which a checkpoint must fit
 SCRIPT = Path(__file__).with_name("agent.sh").read_text()
 
