@@ -43,7 +43,8 @@ async def fill(api, count):
         await api.create(build.item(f"waiting-{number:05}", NAMESPACE, seat=seat, input=listing.PROMPT))
 
     await morning.lease(api)
-    await api.create(build.pool("default", NAMESPACE, seats=build.seats(**dict.fromkeys(SEATS, 4))))
+    seats, stagger = build.seats(**dict.fromkeys(SEATS, 4)), {"stagger": "30s"}  # the slowest to forecast
+    await api.create(build.pool("default", NAMESPACE, seats=seats, launch=stagger))
     await listing.fill(api, count - count // 3)
     await many(count // 3, add)
 

@@ -12,12 +12,13 @@ from typing import NamedTuple
 from usher.api import times
 from usher.api.item import Phase
 from usher.api.resources import Ref
-from usher.queue import planner, pool_status, spend
+from usher.kube.mirror import Index
+from usher.queue import gates, order, planner, pool_status, spend
 from usher.queue.counting import Census
 from usher.queue.order import Backlog
-from usher.queue.planner import Start
+from usher.queue.planner import Plan, Start
 from usher.queue.snapshot import Locks, Snapshot
-from usher.state.records import Item
+from usher.state.records import Item, Lane, Pool
 
 _RECENT = 50
 _GUESS = timedelta(hours=1)  # with no history this gives an order, and no times
@@ -54,11 +55,41 @@ class Estimate(NamedTuple):
     start: datetime | None
 
 
+class _Rest(Backlog):
+    """A copy to take launches from. The planner is shown little of it: most of a pass is saying who waits."""
+
+    def __init__(self, whole: Backlog, pool: Pool) -> None:
+        self._lanes = {lane: list(whole.of(lane)) for lane in whole.lanes()}
+        self.parents = Index(lambda item: None)  # they change only the words of a wait
+        self._caps = {seat: gates.cap(pool, seat) for seat in pool.seats}
+        self._shown: list[Lane] = []
+        skips = any(item.skip_stagger for items in self._lanes.values() for item in items)
+        self.gap = timedelta() if skips else pool.spec.launch.stagger  # no two launches are closer
+
+    def __bool__(self) -> bool:
+        return bool(self._lanes)
+
+    def lanes(self) -> list[Lane]:
+        return self._shown
+
+    def plan(self, snapshot: Snapshot, now: datetime, room: int) -> Plan:
+        """Full seats are left out. If there is room for one, the seat whose turn it is mostly takes it."""
+        pool, census = snapshot.pool, snapshot.census
+        lanes = [each for each in self._lanes if len(census.of(each.seat)) < self._caps.get(each.seat, 0)]
+        if room == 1 and (turns := order.turns(pool, {each.seat for each in lanes}, pool.status.last_seat)):
+            self._shown = [each for each in lanes if each.seat == turns[0]]
+            if (found := planner.plan(snapshot, now, room)).starts:
+                return found
+        self._shown = lanes
+        return planner.plan(snapshot, now, room)
+
+
 def forecast(
     snapshot: Snapshot, launched: Mapping[Ref, datetime], history: RunTimes, now: datetime, most: int
 ) -> list[Estimate]:
     """The next `most` launches, in order."""
-    snapshot = replace(snapshot, backlog=Backlog(snapshot.backlog.front(snapshot.backlog.lanes())))
+    rest = _Rest(snapshot.backlog, snapshot.pool)
+    snapshot, slots = replace(snapshot, backlog=rest), snapshot.pool.spec.limit - snapshot.penalty
     ends = [
         (now + history.remaining(run.seat, now - launched.get(run.holder, now)), number, run)
         for number, run in enumerate(snapshot.census.runs)
@@ -67,22 +98,27 @@ def forecast(
     horizon = now + timedelta(days=366)  # a budget that is reserved for good would have it wait for ever
     found: list[Estimate] = []
     holders = dict(snapshot.locks.holders)
-    while len(found) < most and now < horizon:
+    while rest and len(found) < most and now < horizon:
         census = Census(run for _, _, run in ends)
         running = {run.holder for run in census.runs}
         held = {lock: ref for lock, ref in holders.items() if ref in running}
         locks = Locks(snapshot.locks.needed_by, holders=held)  # without their lines, which would not move
-        plan = planner.plan(replace(snapshot, census=census, doubt=None, locks=locks), now, most - len(found))
+        gap = timedelta() if snapshot.pool.status.holds else rest.gap  # a probe takes longer
+        room = min(1 if gap else most - len(found), slots - len(ends))
+        plan = rest.plan(replace(snapshot, census=census, doubt=None, locks=locks), now, room)
         for item, *_, taken in plan.starts:
             holders |= {(item.ref.namespace, lock): item.ref for lock in taken}
             found.append(Estimate(item, now if history else None))
-            snapshot.backlog.discard(item)
+            rest.discard(item)
             run = snapshot.run_of(item)
             heapq.heappush(ends, (now + history.remaining(run.seat, timedelta()), -len(found), run))
         if plan.starts:
             snapshot = _after(snapshot, plan.starts, now)
         wake_at = plan.wake_at if plan.wake_at and plan.wake_at > now else None
-        if not (plan.heads and (later := times.earliest(wake_at, ends[0][0] if ends else None))):
+        later = times.earliest(wake_at, ends[0][0] if ends else None)
+        if plan.starts and gap:
+            later = now + gap
+        if not later:
             break
         now = later
         while ends and ends[0][0] <= now:

@@ -44,3 +44,26 @@ def test_without_history_there_is_an_order_but_no_time():
 def test_what_only_a_person_can_free_gets_no_place():
     assert starts(pool(TC=0).queued("TC", "nobody"), history("TC", 10)) == []
     assert len(starts(pool(TC=1).queued(*["TC"] * 9), history("TC", 10), most=4)) == 4
+
+
+def test_a_frozen_or_full_seat_passes_its_turn_on_and_the_pools_limit_binds():
+    world = pool(TC=1, MK=9, OP=9).where(limit=3, launch={"stagger": "1m"})
+    world = world.seeing(freezes=[freeze(seats=["OP"])]).queued("OP", "TC", "TC", "MK", "MK", "MK")
+    assert starts(world, history("TC", 10)) == [
+        ("TC", NOW),
+        ("MK", ahead("1m")),
+        ("MK", ahead("2m")),
+        ("TC", ahead("10m")),
+        ("MK", ahead("11m")),
+    ]
+
+
+def test_an_item_that_skips_the_stagger_does_so_in_the_forecast():
+    world = pool(TC=9, MK=9).where(launch={"stagger": "1m"}).queued("TC", item("MK", skipStagger=True))
+    assert starts(world, history("TC", 10)) == [("TC", NOW), ("MK", NOW)]
+
+
+def test_the_backlog_is_left_as_it_was():
+    snapshot = pool(TC=1).queued("TC", item(parent="a")).snapshot
+    first, second = (forecast.forecast(snapshot, {}, history(), NOW, 9) for _ in range(2))
+    assert (len(first), second) == (2, first)
