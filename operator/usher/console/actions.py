@@ -103,8 +103,8 @@ async def _submit(form: Form) -> Done:
     name = form["called"] or f"{submit.stem(words) or 'item'}-{form['once'][:6]}"
     try:
         await submit.item(session, submit.given(spec, None), name, None)
-    except Conflict:
-        if form["called"]:
+    except Conflict as error:
+        if form["called"] or "already exists" not in str(error):  # a busy quota also answers so
             raise
         return Done(f"{name} was queued the first time, as the form was then.", name)
     return Done(f"{name} queued.", name)

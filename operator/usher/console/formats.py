@@ -64,6 +64,12 @@ def prose(sentence: str | None) -> Markup:
     )
 
 
+def command(line: str) -> Markup:
+    """In pieces between which a line may break: a word, or a flag with its value."""
+    pieces = re.findall(r"-\S+ [^-\s]\S*|\S+", text.printable(line))
+    return Markup("<code>{}</code>").format(Markup(" ").join(map(Markup("<span>{}</span>").format, pieces)))
+
+
 def is_web(address: str | None) -> bool:
     """A run writes its own result, so nothing else becomes a link."""
     return bool(address and re.fullmatch(r"https?://[!-~]+", address))
@@ -93,7 +99,7 @@ def _unwell(row: Json) -> bool:
 FILTERS: dict[str, Callable[..., Any]] = {
     **{
         each.__name__: each
-        for each in (when, took, cost, size, counted, spaced, prose, is_web, pull, tone, cause)
+        for each in (when, took, cost, size, counted, spaced, prose, command, is_web, pull, tone, cause)
     },
     "figure": "{:,}".format,
     "listing": text.listing,

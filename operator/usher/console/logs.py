@@ -31,9 +31,9 @@ class Logs:
             raise web.HTTPNotFound(text=str(error)) from None
         saved_as = f'attachment; filename="{ref.name}-{attempt}.log"'
         response = web.StreamResponse(headers={"Content-Type": "text/plain", "Content-Disposition": saved_as})
-        await response.prepare(request)
         notes: list[str] = []
         try:
+            await response.prepare(request)
             try:
                 async for chunk in attempt_logs.read(session, ref.name, status, wish, notes.append):
                     await response.write(chunk)

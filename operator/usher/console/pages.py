@@ -7,10 +7,12 @@ from operator import itemgetter
 
 from usher.activity import window
 from usher.api.item import Phase
+from usher.api.reasons import Reason
 from usher.api.request import RequestPhase
 from usher.api.resources import LOOPS, POOLS, Json, Ref
 from usher.console import charts
 from usher.console.site import Visit
+from usher.state import records
 from usher.views import loops as loop_views
 from usher.views import reclaim, requests, seats, spend
 from usher.views.listing import Filter
@@ -29,14 +31,18 @@ async def now(visit: Visit) -> Json:
         name = Ref.of(raw).name
         if view := await if_allowed(seats.of(session, name)):
             days = await spend.by_day(session, name)
-            view["invalid"] = next(filter(_not_ready, raw.get("status", {}).get("conditions", ())), None)
+            view["invalid"] = _invalid(raw)
             pools.append(view | {"spend": days, "chart": charts.days(days)})
     night = selected(visit.rows, Filter(since=visit.now - _NIGHT))
     return {"pools": pools, "night": night.totals, "groups": night.groups}
 
 
-def _not_ready(condition: Json) -> bool:
-    return bool(condition["type"] == "Ready" and condition["status"] == "False")
+def _invalid(pool: Json) -> Json | None:
+    """As `usher seats` finds it, or else as the controller has."""
+    if why := records.pool(pool, None).invalid:
+        return {"reason": Reason.POOL_INVALID, "message": f"{why}."}
+    conditions = pool.get("status", {}).get("conditions", ())
+    return next((each for each in conditions if (each["type"], each["status"]) == ("Ready", "False")), None)
 
 
 async def work(visit: Visit) -> Json:

@@ -132,7 +132,9 @@ class Live:
 
     def staleness(self) -> tuple[datetime, str] | None:
         """Since when the copy may be out of date, and why."""
-        feeds = (each for each in self._feeds.values() if not each.refused)
+        # What is refused is not shown, but for the items that were listed before.
+        shown = self.items.mirror if self.items.mirror.values() else None
+        feeds = (each for each in self._feeds.values() if not each.refused or each.mirror is shown)
         faults = [(each.failed_at, each.error) for each in feeds if each.failed_at and each.error]
         if not (faults := faults + ([self._silence] if self._silence else [])):
             return None
@@ -147,12 +149,13 @@ class Live:
 
     async def item(self, ref: Ref) -> Json:
         """All of it. While the API server is away, as it was last read."""
-        raw, entry = self._recent.pop(ref, None), self.items.mirror.get(ref)
+        raw, entry = self._recent.get(ref), self.items.mirror.get(ref)
         if not (raw and entry and (identity(raw)[2] >= entry.version or self.staleness())):
             raw = await self.session.client.get(ITEMS, self.session_in(ref.namespace).ref(ITEMS, ref.name))
         if raw is None:
             raise missing(ITEMS, ref)
         self._recent[ref] = raw
+        self._recent.move_to_end(ref)
         if len(self._recent) > _RECENT:
             self._recent.popitem(last=False)
         return raw

@@ -114,6 +114,12 @@ def test_a_command_in_a_message_is_marked_and_stays_text():
     assert formats.prose("See `<b>` <i>") == "See <code>&lt;b&gt;</code> &lt;i&gt;"
 
 
+def test_a_command_breaks_only_between_words_and_never_after_a_flag():
+    pieces = "usher", "logs", "a-&lt;b&gt;", "-f", "--attempt 1", "-n agents"
+    marked = " ".join(f"<span>{each}</span>" for each in pieces)
+    assert formats.command("usher logs a-<b> -f --attempt 1 -n agents") == f"<code>{marked}</code>"
+
+
 def test_a_timeline_runs_from_the_items_creation_to_its_end():
     first = night.attempt(1, "Evicted", ended=MORNING - timedelta(minutes=50), minutes=25)
     status = night.ended("Succeeded", first, night.attempt(2, minutes=40))
