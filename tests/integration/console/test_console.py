@@ -95,18 +95,23 @@ async def running(api, name, **spec):
 
 
 async def faults_in_both_themes(page):
+    """Only their colours differ."""
     await page.emulate_media(color_scheme="light")
     found = await accessibility_faults(page)
     await page.emulate_media(color_scheme="dark")
-    return found + await accessibility_faults(
-        page, ["color-contrast", "link-in-text-block"]
-    )  # only colours differ
+    return found + await accessibility_faults(page, ["color-contrast", "link-in-text-block"])
+
+
+async def resize(page, size):
+    """The page may hear of it later than the browser does."""
+    await page.set_viewport_size(size)
+    await until(lambda: page.evaluate("innerWidth"), lambda seen: seen == size["width"], what="the new width")
 
 
 async def fits_a_phone(page):
-    await page.set_viewport_size(PHONE)
+    await resize(page, PHONE)
     width = await page.evaluate("document.documentElement.scrollWidth")
-    await page.set_viewport_size(DESK)
+    await resize(page, DESK)
     return width <= PHONE["width"]
 
 
@@ -119,11 +124,10 @@ async def test_every_page_is_accessible_in_both_themes_and_fits_a_phone(page, co
     for name, path in morning.PAGES.items():
         # Without the items of other tests, since the checker's time grows with the page.
         reply = await page.goto(console.at(path + "?repository=shop" * (name == "work")))
-        assert (reply.status, await faults_in_both_themes(page), await fits_a_phone(page)) == (
-            200,
-            [],
-            True,
-        ), name
+        if name == "running":  # or the log would be checked only if it came in time
+            await expect(page.locator(".log")).to_contain_text("212 passed")
+        found = reply.status, await faults_in_both_themes(page), await fits_a_phone(page)
+        assert found == (200, [], True), name
     await button(page, "New item").click()
     await button(page, "Submit").click()
     await expect(page.get_by_text("Say what the agent should do.")).to_be_visible()
@@ -199,7 +203,14 @@ async def test_a_long_list_is_paged_and_only_the_end_of_a_100_mb_log_is_read(pag
     logs.lose(pod)
 
 
-async def test_a_log_is_downloaded_whole(page, console):
+async def test_a_log_is_downloaded_whole_if_there_is_one_and_a_command_is_copied_whole(page, console):
+    await page.goto(console.at(morning.PAGES["failed"]))
+    await expect(page.get_by_text("No log of attempt 2 is kept")).to_be_visible()
+    await expect(page.get_by_role("link", name="Download")).to_have_count(0)
+    await page.locator("#commands code").first.select_text()
+    copied = await page.evaluate("getSelection().toString()")
+    assert copied.strip() == f"usher logs upgrade-payment-sdk --attempt 2 -n {NAMESPACE}"
+
     await page.goto(console.at(morning.PAGES["running"]))
     async with page.expect_download() as download:
         await page.get_by_role("link", name="Download").click()
