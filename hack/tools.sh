@@ -91,7 +91,7 @@ control_plane() {
 }
 
 browser() {
-  if ! type -P chromium google-chrome >/dev/null; then
+  if ! command -v chromium >/dev/null && ! command -v google-chrome >/dev/null; then
     has_apt && ((EUID == 0)) || die "the console's tests need chromium or google-chrome on your PATH"
     install_debian chromium fonts-inter
   fi
