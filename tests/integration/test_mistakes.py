@@ -1,5 +1,9 @@
 """Mistakes that the API server cannot see. Items wait, say why, and start once the cause is mended."""
 
+import json
+
+import pytest
+
 from tests.rig import build
 
 
@@ -121,3 +125,19 @@ async def test_broken_objects_do_not_stop_the_others(queue):
     await queue.waits("broken-profile", "ProfileInvalid")
     for n in range(len(nonsense)):
         await queue.status(f"broken-{n}", phase="Failed", reason="InvalidTemplate")
+
+
+@pytest.mark.parametrize("depth", [150, 600])
+async def test_a_template_nested_without_end_fails_its_own_item_and_no_other(queue, controller, depth):
+    nested = json.loads("[" * depth + '"]"' + "]" * depth)
+    await queue.pool()
+    await queue.add("a", template=build.template(args=nested))
+    await queue.add("b")
+
+    await queue.status("a", phase="Failed", reason="InvalidTemplate")
+    await queue.runs("b")
+
+    await controller.restart()  # which lists it
+    await queue.add("c")
+
+    await queue.runs("c")

@@ -10,6 +10,7 @@ import aiohttp
 from pydantic_core import from_json, to_json
 
 from usher.api.resources import Json, Ref, Resource
+from usher.kube import replies
 from usher.kube.login import Login
 from usher.kube.precedence import Precedence
 
@@ -228,7 +229,7 @@ def _ok(response: aiohttp.ClientResponse) -> bool:
 
 def _decoded(payload: bytes | bytearray) -> Json:
     with contextlib.suppress(ValueError):
-        if isinstance(reply := from_json(payload), dict) and reply:
+        if isinstance(reply := replies.parse(payload), dict) and reply:
             return reply
     raise Garbled
 

@@ -1,7 +1,6 @@
 """All that rests on how kopf works inside. Each patch has a test in test_kopf_patches.py."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -12,9 +11,10 @@ from typing import Any, cast
 import kopf
 from aiohttp import ClientError, ClientHandlerType, ClientPayloadError, ClientRequest, ClientResponse
 from kopf._core.reactor.inventory import ResourceMemories, ResourceMemory
+from pydantic_core import to_json
 
 from usher.api.resources import Json
-from usher.kube import client
+from usher.kube import client, replies
 from usher.kube.mirror import Mirror, identity
 
 log = logging.getLogger("usher.kube.watches")
@@ -97,7 +97,7 @@ class _Stream:
                 yield await self._for_kopf(line)
 
     async def _for_kopf(self, line: bytes) -> bytes:
-        match json.loads(line):
+        match event := replies.parse(line):
             case {"type": "ERROR", "object": error}:  # a busy API server also sends 429, 500 and 504
                 if error.get("code") != HTTPStatus.GONE:
                     cause = error.get("message") or "their watch failed"
@@ -108,7 +108,7 @@ class _Stream:
                 # Most events echo a write of ours, and kopf would spend a fifth of our CPU time on them.
                 if self.feed.mirror.has_seen(ref, version):
                     return _BOOKMARK % version
-        return line + b"\n"
+        return to_json(event) + b"\n"
 
 
 async def _answer(request: ClientRequest, send: ClientHandlerType, *tolerated: int) -> ClientResponse:
