@@ -140,6 +140,6 @@ async def test_no_watcher_outlives_a_failed_one(cluster):
 
     cluster.send_line("not JSON")
 
-    with pytest.raises(json.JSONDecodeError):
+    with pytest.raises(ValueError, match="line 1"):
         await cluster.running
     assert not [each for each in asyncio.all_tasks() if "configmaps" in each.get_name()]
