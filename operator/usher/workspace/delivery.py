@@ -35,7 +35,7 @@ class Delivery:
         written, prompt = saver.text_of(places.summary), saver.text_of(os.path.realpath(places.input))
         left_out = saver.named(found, ignored=False)
         self._summary = summaries.of(written, prompt, self._task.item, left_out, self._task.use.closes)
-        self._has_own_summary = summaries.is_written(written)
+        self._has_news = summaries.is_written(written) or bool(left_out)
         with step("The work could not be committed"):
             protected = saver.published.protected_changes(
                 (work := self._committed(found)).head, self._task.repository.protected_paths
@@ -126,7 +126,7 @@ class Delivery:
     async def _propose(self, branch: str, existed: bool, forge: Client, repository: str) -> Pull:
         (title, body), draft = self._summary, self._task.draft
         if existed and (pull := await forge.pull_from(repository, branch)) and pull.open:
-            if self._has_own_summary:
+            if self._has_news:
                 return await forge.update_pull(repository, pull, title=title, body=body, draft=draft)
             # What an earlier run or a person wrote there says more than a quotation of the task.
             if draft and not pull.draft:
