@@ -92,7 +92,8 @@ def install_old(cluster: Cluster, checkout: Path, values: str) -> str:
     for crd in (CHART / "crds").iterdir():
         if not (chart / "crds" / crd.name).exists():
             cluster.kubectl("delete", "--filename", crd)
-    install(cluster, yaml.safe_dump(file), f"--set-string=image.tag={OLD}", chart=chart)
+    # The other test may have made kubectl an owner of the rest.
+    install(cluster, yaml.safe_dump(file), f"--set-string=image.tag={OLD}", "--force-conflicts", chart=chart)
     assert served(cluster) == defined(checkout)
     return yaml.safe_dump(file)
 
