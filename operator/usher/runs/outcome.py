@@ -1,5 +1,6 @@
 """What an attempt's Job and Pod say of it. Pure."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -26,6 +27,7 @@ _TO_EXIT = timedelta(seconds=3)
 _SLOW_INIT = timedelta(seconds=10)  # a quicker init container is not worth a write
 
 _IMAGE_TROUBLE = frozenset({"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"})
+_CUT_SHORT = re.compile("context (canceled|deadline exceeded)")
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ def _deadline(item: Item, seen: Sighting) -> timedelta:
 
 def _own_exit(pod: Pod | None) -> Ending | None:
     """The main container's end, unless something else brought that about."""
-    if pod is None or (end := pod.exit) is None:
+    if pod is None or (end := pod.exit) is None or _is_the_nodes(end):
         return None
     if pod.disturbed_at and end.time:
         # Times are in whole seconds, and a run that exits with 0 on SIGTERM mostly does so within one.
@@ -165,6 +167,11 @@ def _own_exit(pod: Pod | None) -> Ending | None:
     elif pod.failure and pod.failure.reason:
         return None
     return _exited(end)
+
+
+def _is_the_nodes(end: Exit) -> bool:
+    """containerd's words for a container that went with a reboot, or whose kubelet died while starting it."""
+    return end.reason == "Unknown" or (end.reason == "StartError" and bool(_CUT_SHORT.search(end.message)))
 
 
 def _exited(end: Exit) -> Ending:
@@ -191,6 +198,8 @@ def _interruption(item: Item, seen: Sighting) -> Ending | None:
         return _say(Reason.JOB_DELETED, "Its Job was suspended by hand, and an attempt cannot start twice.")
     if pod and pod.disturbed_at:
         return _say(Reason.POD_DELETED, "Its Pod was deleted.")
+    if pod and (end := pod.init_failure or pod.exit) and _is_the_nodes(end):
+        return _say(Reason.NODE_LOST, f"Node {pod.node} lost container {end.container}. {end.message}")
     if pod and pod.failure:
         return _failed(pod, pod.failure, seen.receipt)
     if job.succeeded:

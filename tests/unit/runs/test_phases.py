@@ -79,6 +79,30 @@ def test_a_failure_and_a_disruption_draw_on_different_retries(reason):
     assert (status.retries_used, status.disruption_retries_used) == (not disruption, disruption)
 
 
+def unstarted(cause):
+    end = exited(128, "StartError", message=f"failed to create containerd task: {cause}")["terminated"]
+    return {"terminated": end | {"startedAt": "1970-01-01T00:00:00Z"}}
+
+
+@pytest.mark.parametrize("in_init", [False, True], ids=["main", "init"])
+@pytest.mark.parametrize(
+    ("end", "is_the_nodes"),
+    [
+        (unstarted("failed to create shim task: context canceled: unknown"), True),
+        (unstarted("context deadline exceeded"), True),
+        (exited(255, "Unknown"), True),
+        (unstarted('exec: "pyhton": executable file not found in $PATH'), False),
+        (exited(255, message="context canceled"), False),
+    ],
+)
+def test_a_container_that_its_node_lost_uses_none_of_the_items_retries(end, is_the_nodes, in_init):
+    init = seen("Failed", initContainerStatuses=[{"name": "clone", "state": end}])
+    status = advance(init if in_init else seen("Failed", end))
+    own = "InitFailed" if in_init else "NonZeroExit"
+    expected = ("Queued", "NodeLost") if is_the_nodes else ("Failed", own)
+    assert (status.phase, status.history[-1].reason) == expected
+
+
 def test_the_job_remembers_an_eviction_whose_pod_has_gone():
     assert advance(failed_job("PodFailurePolicy")).history[-1].reason == "Evicted"
     assert advance(failed_job("BackoffLimitExceeded")).reason == "PodDeleted"
