@@ -56,7 +56,7 @@ def main(options):
         except AssertionError as error:
             violations.append(str(error))
         site.hold_logs()
-        checks = promises.Promises(site, work, replay, chaos.killed, may_lose)
+        checks = promises.Promises(site, work, replay, chaos, may_lose)
         violations += checks.violations()
         violations += [f"No fault of this kind happened: {kind}." for kind in KINDS if not chaos.faults[kind]]
         statuses, verdicts = work.statuses.values(), checks.verdicts

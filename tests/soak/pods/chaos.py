@@ -44,6 +44,7 @@ class Chaos:
         self.stopped = asyncio.Event()
         self.faults = Counter()
         self.killed = {}  # when, by item and attempt
+        self.kubelet_kills = []  # when
 
     async def run(self):
         """Until `stopped` is set, and the faults that are under way have ended."""
@@ -108,8 +109,9 @@ class Chaos:
                 self._note("node killed", f"{node} at {at}, with {[attempt_of(pod) for pod in pods]}")
 
     async def _kill_kubelet(self, dice):
-        """Its containers go on, so nothing may be lost. After 20 seconds the node is NotReady."""
+        """Its containers go on, but for one that it was starting. After 20 seconds the node is NotReady."""
         async with self._without_kubelet(node := dice.choice(NODES)):
+            self.kubelet_kills.append(now())
             self._note("kubelet killed", node)
             await asyncio.sleep(dice.uniform(2, 28))
 

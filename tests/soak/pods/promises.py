@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
@@ -68,9 +68,9 @@ def empty_the_disks(site):
 
 
 class Promises:
-    def __init__(self, site, work, replay, killed, may_lose):
+    def __init__(self, site, work, replay, chaos, may_lose):
         self._site, self._work, self._replay = site, work, replay
-        self._killed, self._may_lose = killed, may_lose
+        self._killed, self._kubelet_kills, self._may_lose = chaos.killed, chaos.kubelet_kills, may_lose
 
     def violations(self):
         checks = (
@@ -201,7 +201,25 @@ class Promises:
                 killed,
                 self._may_lose,
             )
-            for workspace, killed in (("Ephemeral", self._killed), ("Node", {}))
+            for workspace, killed in (("Ephemeral", self._killed | self._unaccompanied), ("Node", {}))
+        }
+
+    @cached_property
+    def _unaccompanied(self):
+        """When each agent last wrote whose kubelet was killed between its start and usher-delivery's."""
+        interrupted = {
+            (item, each["attempt"])
+            for item, status in self._work.statuses.items()
+            for each in status.get("history", ())
+            if each["reason"] == "DeliveryInterrupted"
+        }
+        times = defaultdict(list)
+        for file, at in self._written.items():
+            times[files.attempt_of(file)].append(at)
+        return {
+            attempt: max(each)
+            for attempt, each in times.items()
+            if attempt in interrupted and any(abs(min(each) - kill) < 3 for kill in self._kubelet_kills)
         }
 
     @cached_property
@@ -223,7 +241,9 @@ class Promises:
     def _places(self):
         places = {"pull requests": set(), "checkpoints": set()}
         for shop, pulls in self._pulls:
-            places["pull requests"] |= files.in_commits(shop, [pull["head"]["sha"] for pull in pulls])
+            # By the branch, which is what gets merged. A Gitea that stops during a push keeps the old head.
+            branches = [f"refs/heads/{pull['head']['label']}" for pull in pulls]
+            places["pull requests"] |= files.in_commits(shop, branches)
             places["checkpoints"] |= files.in_commits(shop, shop.refs("refs/usher/"))
         return places
 
