@@ -23,7 +23,10 @@ _PASSING = re.compile(
     r"|Network is unreachable|No route to host|Empty reply|(Recv|Send) failure|transfer closed|too slow"
     r"|early EOF|unexpected disconnect|hung up unexpectedly|non-properly terminated|not closed cleanly"
     r"|(returned error:|HTTP) (5\d\d|408|429)|Server error|dial tcp|: EOF|GnuTLS recv error"
-    r"|fatal error in commit_refs|internal API unreachable",
+    r"|fatal error in commit_refs|internal API unreachable"
+    # An answer that ends too soon, as when a forge that is stopping loses its own git.
+    r"|expected (flush|response end packet|'(packfile|acknowledgments)')|bytes of (length header|body)"
+    r"|hung up upon initial contact|^Could not read from remote repository",
     re.IGNORECASE,
 )
 # What Gitea's hook, or GitLab's, says when it cannot reach its own server.

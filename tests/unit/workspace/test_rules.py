@@ -67,6 +67,7 @@ def test_a_blank_summary_and_input_still_give_a_title():
         ("remote: GitLab: Internal API unreachable ! [remote rejected] x (pre-receive hook declined)", True),
         ("RPC failed; HTTP 413 curl 22 the remote end hung up unexpectedly", False),
         ("git@x: Permission denied (publickey). Could not read from remote repository.", False),
+        ("ERROR: Repository not found. Could not read from remote repository.", False),
         ("unable to access 'x': server certificate verification failed.", False),
         ("remote: lint timed out ! [remote rejected] x -> y (pre-receive hook declined)", False),
         ("error: Internal Server Connection Error ! [remote rejected] (pre-receive hook declined)", True),
