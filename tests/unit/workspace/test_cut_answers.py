@@ -1,35 +1,25 @@
 """A forge that stops may lose its git halfway through an answer, and still end the HTTP response properly."""
 
 import itertools
-import os
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.rig.hosted import README, Hosted
 from usher.git import remotes
 from usher.git.program import Git, GitError
 
 
 class Backend(BaseHTTPRequestHandler):
     def do_GET(self):
-        path, _, query = self.path.partition("?")
-        request = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.server.root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
-            "REMOTE_USER": "usher",
-            "REQUEST_METHOD": self.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-        }
+        service, _, query = self.path.removeprefix("/shop.git/").partition("?")
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = subprocess.check_output(["git", "http-backend"], input=sent, env=request)
-        head, _, body = answer.partition(b"\r\n\r\n")
-        self.wfile.write(b"HTTP/1.0 200 OK\r\n%s\r\n\r\n%s" % (head, self.server.cut(body)))
+        status, headers, body = self.server.shop.serve(self.command, service, query, self.headers, sent)
+        self.send_response(status)
+        self.send_header("Content-Type", headers["Content-Type"])
+        self.end_headers()
+        self.wfile.write(self.server.cut(body))
 
     def do_POST(self):
         self.do_GET()
@@ -38,7 +28,7 @@ class Backend(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Backend) as server:
-        server.root = tmp_path
+        server.shop = Hosted(tmp_path / "shop.git", private=False, default_branch="main", files=README)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
@@ -55,10 +45,8 @@ def between_packets(body, count):
 @pytest.mark.parametrize("into_the_next", [0, 2, 6])
 @pytest.mark.parametrize(("command", "answers"), [("clone", 3), ("push", 1)])
 def test_an_answer_that_is_cut_short_is_an_outage(server, tmp_path, command, answers, into_the_next):
-    git = Git(tmp_path).using([("user.name", "a"), ("user.email", "a@example.com")])
-    git("init", "--initial-branch=main", "shop")
-    git("-C", "shop", "commit", "--allow-empty", "--message=First")
-    url, errors = f"http://127.0.0.1:{server.server_port}/shop/.git", []
+    git = Git(tmp_path)
+    url, errors = f"http://127.0.0.1:{server.server_port}/shop.git", []
 
     for which, packets in itertools.product(range(answers), range(4)):
         number, name = itertools.count(), f"try-{which}-{packets}"
@@ -67,7 +55,9 @@ def test_an_answer_that_is_cut_short_is_an_outage(server, tmp_path, command, ans
             return body[: between_packets(body, packets) + into_the_next] if next(number) == which else body
 
         server.cut = cut
-        words = ["clone", url, name] if command == "clone" else ["-C", "shop", "push", url, f"main:{name}"]
+        words = (
+            ["clone", url, name] if command == "clone" else ["-C", "shop.git", "push", url, f"main:{name}"]
+        )
         try:
             git(*words)
         except GitError as error:
