@@ -40,7 +40,7 @@ def cap_of(pool, seat):
 
 
 def _cap(job):
-    env = job["spec"]["template"]["spec"]["containers"][0].get("env", ())
+    env = (it for each in job["spec"]["template"]["spec"]["containers"] for it in each.get("env", ()))
     return next((Decimal(each["value"]) for each in env if each["name"] == "USHER_MAX_COST"), None)
 
 

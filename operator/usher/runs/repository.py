@@ -105,7 +105,8 @@ def add_containers(pod: Json, main: Json, source: Source, task: Task, shared: li
         for number, each in enumerate(main.get("envFrom") or ())
         if each.get("secretRef")
     ]
-    spec["containers"] = [*spec["containers"], second]
+    # A kubelet starts containers in order. If it dies halfway, the agent must not work on alone.
+    spec["containers"] = [second, *spec["containers"]]
     if source.resume and source.resume.deliver_only:
         spec["initContainers"], spec["containers"] = spec["initContainers"][: first + 1], [second]
         pods.annotate(

@@ -206,7 +206,7 @@ class Promises:
 
     @cached_property
     def _unaccompanied(self):
-        """When each agent last wrote whose kubelet was killed between its start and usher-delivery's."""
+        """When each agent last wrote that started without usher-delivery, once its kubelet was back."""
         interrupted = {
             (item, each["attempt"])
             for item, status in self._work.statuses.items()
@@ -219,7 +219,7 @@ class Promises:
         return {
             attempt: max(each)
             for attempt, each in times.items()
-            if attempt in interrupted and any(abs(min(each) - kill) < 3 for kill in self._kubelet_kills)
+            if attempt in interrupted and any(0 < min(each) - kill < 45 for kill in self._kubelet_kills)
         }
 
     @cached_property

@@ -43,8 +43,12 @@ def test_the_checkout_comes_after_leading_sidecars_and_before_the_profiles_own_s
     ]
 
 
+def test_the_container_that_makes_checkpoints_starts_before_the_agent():
+    assert names(pod()["containers"]) == ["usher-delivery", "agent"]
+
+
 def test_a_node_workspace_has_no_shared_clones():
-    (agent, _) = pod(workspace={"type": "Node"})["containers"]
+    (_, agent) = pod(workspace={"type": "Node"})["containers"]
     assert "USHER_REPOS" not in names(agent["env"])
     assert agent["workingDir"] == "/var/lib/usher/agents/runs/fix-0a1b2c3d-1"
 
@@ -68,7 +72,7 @@ def test_the_agents_secrets_reach_the_second_container_under_harmless_names():
     volumes = [{"name": "keys", "projected": {"sources": [{"secret": {"name": "files"}}]}}]
     built = pod(agent, pod_spec={"volumes": volumes}, env=[{"name": "LD_PRELOAD", "valueFrom": key}])
 
-    second = built["containers"][1]
+    second = built["containers"][0]
     (copy,) = second["env"][1:]
     assert (copy["name"].startswith("USHER_SECRET_"), copy["valueFrom"]) == (True, key)
     assert second["envFrom"] == [{"prefix": "USHER_SECRET_1_", "secretRef": {"name": "all"}}]
@@ -84,7 +88,7 @@ def test_a_pod_in_which_the_agent_would_see_ushers_processes_is_refused(sharing)
 
 def test_kubernetes_expands_nothing_in_the_task():
     spec = SHOP.but(protected_paths=["$(USHER_SECRET_0)"])
-    value = pod(spec=spec)["containers"][1]["env"][0]["value"]
+    value = pod(spec=spec)["containers"][0]["env"][0]["value"]
     assert "$$(USHER_SECRET_0)" in value
     assert Task.model_validate_json(value.replace("$$", "$")).repository == spec
 
