@@ -5,14 +5,15 @@ import re
 import secrets
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from aiohttp import web
 
 from usher.api import money, text, times
-from usher.api.resources import POOLS, REPOSITORIES, REQUESTS, Json, Ref
+from usher.api.resources import ITEMS, POOLS, REPOSITORIES, REQUESTS, Json, Ref
 from usher.console.site import Site
-from usher.kube.client import ApiError, Conflict
+from usher.kube.client import ApiError
 from usher.views import followup, freezes, holds, items, loops, requests, retry, submit
 from usher.views.live import Live
 from usher.views.session import Problem, Session, if_allowed
@@ -54,7 +55,11 @@ class Form:
 
     @property
     def session(self) -> Session:
-        return self.live.session_in(self.ref.namespace)
+        return replace(self.live.session_in(self.ref.namespace), once=self["once"])
+
+    @property
+    def session_about(self) -> Session:
+        return replace(self.live.session_about(self.ref), once=self["once"])
 
     def text(self, if_blank: str) -> str:
         """As it was typed. A browser may send its line ends as CRLF."""
@@ -99,14 +104,7 @@ async def _submit(form: Form) -> Done:
     }
     if form["profile"]:
         await submit.check_profile(session, form["pool"], form["profile"])
-    # The same form gives the same name, so that sending it again after a lost answer queues nothing more.
-    name = form["called"] or f"{submit.stem(words) or 'item'}-{form['once'][:6]}"
-    try:
-        await submit.item(session, submit.given(spec, None), name, None)
-    except Conflict as error:
-        if form["called"] or "already exists" not in str(error):  # a busy quota also answers so
-            raise
-        return Done(f"{name} was queued the first time, as the form was then.", name)
+    name = Ref.of(await submit.item(session, submit.given(spec, None), form["called"], None)).name
     return Done(f"{name} queued.", name)
 
 
@@ -127,7 +125,7 @@ async def _priority(form: Form) -> Done:
 
 
 async def _retry(form: Form) -> Done:
-    session, changes = form.live.session_about(form.ref), retry.Changes(fresh=bool(form["fresh"]))
+    session, changes = form.session_about, retry.Changes(fresh=bool(form["fresh"]))
     made = retry.items(session, [form["name"]], "", changes, bool(form["dependents"]))
     if not (names := [name async for name, _ in made]):
         return Done("None of them needs a retry.")
@@ -136,7 +134,7 @@ async def _retry(form: Form) -> Done:
 
 async def _followup(form: Form) -> Done:
     words = form.text("Say what the agent should do next.")
-    made = followup.items(form.live.session_about(form.ref), [form["name"]], "", words)
+    made = followup.items(form.session_about, [form["name"]], "", words)
     ((name, how),) = [each async for each in made]
     return Done(f"{name} queued. {how}", name)
 
@@ -211,7 +209,7 @@ class Actions:
         if not re.fullmatch("[0-9a-f]{16}", once := form["once"]):
             raise web.HTTPBadRequest(text="This is not one of the console's forms.")
         if once not in self._sent:
-            self._sent[once] = asyncio.ensure_future(_ACTIONS[action](form))
+            self._sent[once] = asyncio.ensure_future(_carry_out(action, form))
             if len(self._sent) > _REMEMBERED:
                 self._sent.popitem(last=False)
         try:
@@ -223,6 +221,20 @@ class Actions:
             return web.json_response({"problem": why, "field": field}, status=422)
         link = done.item and self._site.url("work", form.ref.namespace, done.item)
         return web.json_response({"said": text.printable(done.said), "link": link})
+
+
+async def _carry_out(action: str, form: Form) -> Done:
+    """The same form gives the same name, so sending it again after a lost answer makes nothing more."""
+    try:
+        return await _ACTIONS[action](form)
+    except (Problem, ApiError) as error:
+        made = re.search(r'(\w+)\.usher\.dev "([^"]+)" already exists', str(error))
+        if form["called"] or not made:
+            raise
+        kind, name = made.groups()
+        if kind != ITEMS.plural:
+            return Done(f"{name} was made the first time, as the form was then.")
+        return Done(f"{name} was queued the first time, as the form was then.", name)
 
 
 def blamed(refusal: str) -> str | None:

@@ -4,6 +4,7 @@ import base64
 from collections.abc import AsyncIterator
 from functools import partial
 
+from usher.api import retry_names
 from usher.api.item import FINAL
 from usher.api.repository import Deliver, RepositorySpec
 from usher.api.resources import CONFIG_MAPS, ITEMS, REPOSITORIES, Json, Ref
@@ -22,6 +23,9 @@ async def items(
     batch = Batch(session)
     found = await chosen(session, batch, names, selector)
     everything = await briefly(partial(session.list, ITEMS)) if found else []
+    # A repeated request must not follow up what it made the first time.
+    own = retry_names.followup("", session.mark())
+    everything = [raw for raw in everything if not Ref.of(raw).name.endswith(own)]
     known = {Ref.of(raw).name: raw for raw in (*found, *everything)}
     # The work has moved on to the latest retry or follow-up, which may have delivered the checkpoint.
     later = Successors(everything)
@@ -45,8 +49,9 @@ async def _manifest(session: Session, earlier: Json, text: str) -> Json:
         source = RepositorySpec.model_validate(found["spec"])
     if "inputFrom" in spec:
         earlier_input = await _stored(session, **spec["inputFrom"]["configMapKeyRef"])
+    name = retry_names.followup(Ref.of(earlier).name, session.mark())
     try:
-        return followups.manifest(earlier, text, source=source, earlier_input=earlier_input)
+        return followups.manifest(earlier, text, name, source=source, earlier_input=earlier_input)
     except ValueError as error:
         raise Problem(f"The text is too long: {error}.") from None
 

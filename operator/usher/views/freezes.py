@@ -1,6 +1,5 @@
 """Holding a pool's launches, and letting them go again."""
 
-import secrets
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +19,7 @@ async def freeze(session: Session, spec: Json, name: str | None, span: str | Non
     await session.get(POOLS, spec["pool"])
     seats = [await session.spelling(spec["pool"], each) for each in spec.get("seats", ())]
     spec = spec | {"seats": seats, "until": end and times.format_time(end)}
-    return await session.create(FREEZES, name or f"freeze-{secrets.token_hex(3)}", spec)
+    return await session.create(FREEZES, name or f"freeze-{session.mark()[:6]}", spec)
 
 
 def _future(text: str) -> datetime:

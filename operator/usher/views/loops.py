@@ -80,7 +80,7 @@ async def run(session: Session, name: str) -> str:
     raw = await session.get(LOOPS, name)
     if "item" not in raw["spec"]:
         raise Problem(f'Loop "{name}" has no item to queue: it judges work that starts elsewhere.')
-    item = f"{name}-run-{secrets.token_hex(3)}"
+    item = f"{name}-run-{session.mark()[:6]}"
     manifest = firing.manifest(Ref.of(raw), raw["metadata"]["uid"], item, raw["spec"]["item"])
     return Ref.of(await session.client.create(ITEMS, manifest)).name
 

@@ -112,7 +112,7 @@ async def _queue(
         notes |= inheritance.remembering(results)
     use = _next_use(raw, changes) if "repository" in spec else None
     spec["repository"] = use.dump() if use else None
-    name = retry_names.new(meta["name"])
+    name = retry_names.new(meta["name"], session.mark(meta["name"]))
     new = await session.create(ITEMS, name, spec, labels=inheritance.labels_of(raw), annotations=notes)
     return new, use.resume if use else None
 

@@ -1,7 +1,9 @@
 """One user's connection to a cluster, and the errors that they must hear of."""
 
 import contextlib
+import hashlib
 import re
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -29,6 +31,11 @@ class Session:
     client: Client
     namespace: str
     confined: bool = False  # "everywhere" is only this namespace, for a user who may read no other
+    once: str | None = None  # names a request that may be repeated, and must then make nothing more
+
+    def mark(self, about: str = "") -> str:
+        """Hex digits to end a new object's name. A repeated request gets the same, and so a conflict."""
+        return hashlib.sha256(f"{self.once or secrets.token_hex()}{about}".encode()).hexdigest()
 
     async def greet(self) -> None:
         """Fail soon if nothing answers, or not Kubernetes. A list is given far longer."""

@@ -1,7 +1,6 @@
 """Queueing an item."""
 
 import re
-import secrets
 
 from pydantic import ValidationError
 
@@ -39,7 +38,7 @@ async def item(session: Session, spec: Json, name: str | None, labels: Pairs, dr
     await check_env(session, spec)
     if use := spec.get("repository"):
         await check_repository(session, use)
-    name = name or f"{stem(spec['input']) or 'item'}-{secrets.token_hex(3)}"
+    name = name or f"{stem(spec['input']) or 'item'}-{session.mark()[:6]}"
     created = await session.create(ITEMS, name, spec, dry_run, labels=pairs("--label", labels))
     created["metadata"].pop("managedFields", None)
     return created

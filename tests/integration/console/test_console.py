@@ -480,3 +480,39 @@ async def test_an_outage_is_shown_and_mends_itself_and_a_lost_answer_queues_noth
         lost.lift()
         await confirm(page, "Submit", "queued")
         assert len(await named(api, "unanswered")) == 1
+
+
+@pytest.mark.parametrize(
+    ("action", "name", "made"),
+    [
+        ("retry", "unheard", "unheard-retry"),
+        ("followup", "unheeded", "unheeded-followup"),
+        ("run", "unseen", "unseen-run"),
+        ("freeze", "", "freeze"),
+    ],
+)
+async def test_a_form_that_is_sent_again_after_a_lost_answer_makes_nothing_more(
+    page, plane, api, logs, action, name, made
+):
+    async def names():
+        found = await api.list("Freeze" if action == "freeze" else ITEM)
+        return {each["metadata"]["name"] for each in found if each["metadata"]["name"].startswith(made)}
+
+    if action == "run":
+        await api.create(build.loop(name, NAMESPACE, schedule="@daily", item={"seat": "reviews"}))
+    elif name:
+        await put(api, build.item(name, NAMESPACE), night.failed())
+    form = {"name": name, "namespace": NAMESPACE, "pool": "default", "text": "Again.", "once": "0" * 16}
+    before = await names()
+
+    async with Proxy(plane) as proxy, Console(plane, kubeconfig=plane.kubeconfig(proxy.url)) as console:
+        await page.goto(console.address)
+        lost = proxy.add(
+            drop, "POST", "freezes" if action == "freeze" else "harnessqueueitems", at=Stage.REPLY
+        )
+        assert "Cannot reach" in await post(page, f"do/{action}", form)
+        lost.lift()
+        again = json.loads(await post(page, f"do/{action}", form))
+
+    (new,) = await names() - before
+    assert re.match(f"{new} was (queued|made) the first time", again["said"])
