@@ -78,9 +78,10 @@ bench: $(patsubst bench/%.py,bench-%,$(wildcard bench/[a-z]*.py)) ## Run every b
 
 bench-delivery bench-start: node-tools
 bench-console: browser
+bench-backlog: SETTINGS := GOGC=400 $(IN_MEMORY)
 
 bench-%: tools
-	python -m bench.$* $(ARGS)
+	$(SETTINGS) python -m bench.$* $(ARGS)
 
 crds: $(VENV) ## Generate crds/, its copy in the chart, and docs/api.md from the models
 	usher crds --output-dir crds
