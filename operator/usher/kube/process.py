@@ -1,6 +1,7 @@
 """What a long-running process needs: JSON logs, supervised tasks, probes and a clean end."""
 
 import asyncio
+import asyncio.sslproto
 import contextlib
 import json
 import logging
@@ -47,6 +48,9 @@ def run(main: Task, log_level: str) -> int:
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("usher").setLevel(log_level.upper())
+    # asyncio gives each TLS connection 256 KiB, and asks for as much again at each read. A busy leader has a
+    # hundred connections that come and go, and their buffers would leave ever more holes in the heap.
+    asyncio.sslproto.SSLProtocol.max_size = 32 * 2**10
     try:
         asyncio.run(_until_signalled(main))
     except (Fatal, LoginError) as error:
