@@ -44,7 +44,7 @@ class Chaos:
         self.stopped = asyncio.Event()
         self.faults = Counter()
         self.killed = {}  # when, by item and attempt
-        self.kubelet_kills = []  # when
+        self.kubelet_outages = []  # when each was killed, and when it was back
 
     async def run(self):
         """Until `stopped` is set, and the faults that are under way have ended."""
@@ -111,9 +111,10 @@ class Chaos:
     async def _kill_kubelet(self, dice):
         """Its containers go on, but for one that it was starting. After 20 seconds the node is NotReady."""
         async with self._without_kubelet(node := dice.choice(NODES)):
-            self.kubelet_kills.append(now())
+            killed = now()
             self._note("kubelet killed", node)
             await asyncio.sleep(dice.uniform(2, 28))
+        self.kubelet_outages.append((killed, now()))
 
     @contextlib.asynccontextmanager
     async def _without_kubelet(self, node):

@@ -17,6 +17,7 @@ from tests.soak.traffic import FINAL
 OUTSIDER = "outsider"
 DOUBTFUL, FOREIGN = f"{ROOT}/{NAMESPACE}/doubtful", f"{ROOT}/{NAMESPACE}/foreign"
 OWN_REFS = ("refs/heads/agent/", "refs/usher/", "refs/pull/")  # The last are Gitea's.
+CATCHING_UP = 10  # seconds from a kubelet's return until it has started the containers that waited for it
 
 
 def set_traps(site):
@@ -70,7 +71,7 @@ def empty_the_disks(site):
 class Promises:
     def __init__(self, site, work, replay, chaos, may_lose):
         self._site, self._work, self._replay = site, work, replay
-        self._killed, self._kubelet_kills, self._may_lose = chaos.killed, chaos.kubelet_kills, may_lose
+        self._killed, self._outages, self._may_lose = chaos.killed, chaos.kubelet_outages, may_lose
 
     def violations(self):
         checks = (
@@ -219,7 +220,8 @@ class Promises:
         return {
             attempt: max(each)
             for attempt, each in times.items()
-            if attempt in interrupted and any(0 < min(each) - kill < 45 for kill in self._kubelet_kills)
+            if attempt in interrupted
+            and any(killed < min(each) < back + CATCHING_UP for killed, back in self._outages)
         }
 
     @cached_property
