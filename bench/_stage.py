@@ -23,7 +23,7 @@ NAMESPACE = "default"
 TEMPLATE = build.template(resources={"requests": {"cpu": "1"}})
 _PATIENCE = 1800
 _WRITES = re.compile(
-    r'^apiserver_request_total\{.*,resource="(?!leases)\w*".*verb="(?!GET|LIST|WATCH).* (.+)', re.M
+    r'^apiserver_request_total\{.*,resource="(?!leases)(\w*)".*verb="(?!GET|LIST|WATCH).* (.+)', re.M
 )
 
 
@@ -198,9 +198,16 @@ class Usher(Stage):
         return build.manifest(ITEM, name, NAMESPACE, spec=spec)
 
 
-async def writes(api):
+async def writes_by_resource(api):
     """By the API server's own count, and without Leases."""
-    return sum(map(float, _WRITES.findall(await api.request("GET", "/metrics"))))
+    counts = Counter()
+    for resource, count in _WRITES.findall(await api.request("GET", "/metrics")):
+        counts[resource] += int(float(count))
+    return counts
+
+
+async def writes(api):
+    return (await writes_by_resource(api)).total()
 
 
 async def settle(api):

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 
 from bench._report import machine, report
-from bench._stage import cpu_seconds, many, settle, writes
+from bench._stage import cpu_seconds, many, settle, writes_by_resource
 from tests.rig import build
 from tests.rig.api import ITEM
 from tests.rig.control_plane import ControlPlane
@@ -52,10 +52,11 @@ async def all_polled(api):
 
 async def idle(api, github, pid, every):
     await asyncio.sleep(every)  # a new leader's first polls list everything
-    before, cpu, start, asked = await writes(api), cpu_seconds(pid), time.monotonic(), len(github.calls)
+    before = await writes_by_resource(api)
+    cpu, start, asked = cpu_seconds(pid), time.monotonic(), len(github.calls)
     await asyncio.sleep(2 * every)
     share = (cpu_seconds(pid) - cpu) / (time.monotonic() - start)
-    calls, written = github.calls[asked:], await writes(api) - before
+    calls, written = github.calls[asked:], await writes_by_resource(api) - before
     most, poll = 0, Counter()
     for call in calls:  # a poll begins with the listing of issues
         poll[call.repository] = 1 if call.path.endswith("/issues") else poll[call.repository] + 1
@@ -63,7 +64,8 @@ async def idle(api, github, pid, every):
     fresh = sum(call.status != 304 for call in calls)
     report("Idle, most requests in a poll", str(most), "3", most <= 3)
     report("Idle, answers other than 304", f"{fresh} of {len(calls)}", "0", not fresh)
-    report(f"Idle, API writes in {2 * every} s", f"{written:.0f}", "0", not written)
+    figure = ", ".join(f"{count} of {resource}" for resource, count in written.items()) or "0"
+    report(f"Idle, API writes in {2 * every} s", figure, "0", not written)
     report("Idle, share of a core", f"{share:.1%}", "5%", share < 0.05)
 
 
