@@ -78,7 +78,7 @@ class StandIn:
         self.ahead = timedelta()  # how far its clock is ahead of this machine's
         self._trackers = defaultdict(lambda: Tracker(self.now))
         self._lock = threading.RLock()
-        self._server, self._cleanup = ThreadingHTTPServer(("127.0.0.1", 0), _Handler), contextlib.ExitStack()
+        self._server, self._cleanup = _Server(("127.0.0.1", 0), _Handler), contextlib.ExitStack()
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.host = f"127.0.0.1:{self._server.server_port}"
@@ -97,7 +97,7 @@ class StandIn:
     @functools.cached_property
     def store(self):
         """The address of this server on a second port, and so outside its API."""
-        self._serve(server := ThreadingHTTPServer(("127.0.0.1", 0), _Handler))
+        self._serve(server := _Server(("127.0.0.1", 0), _Handler))
         return f"http://127.0.0.1:{server.server_port}"
 
     def now(self):
@@ -344,6 +344,10 @@ def found(thing):
 def identity(name):
     """The number by which a forge knows a repository or an account."""
     return int(hashlib.sha256(name.lower().encode()).hexdigest()[:7], 16)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 512  # hundreds of Repositories are polled at once, and the default is 5
 
 
 class _Handler(BaseHTTPRequestHandler):
