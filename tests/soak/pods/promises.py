@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 
 from tests.e2e.cluster import until
 from tests.rig import build
@@ -50,12 +51,12 @@ def empty_the_disks(site):
     """Have the steward remove or salvage every workspace, so that none counts as a place for work."""
 
     def is_done():
-        requests = site.sandbox.get("rr", "--selector=usher.dev/item")["items"]
+        requests = [each for each in site.sandbox.get("rr")["items"] if each["spec"]["kind"] == "PodDir"]
         left = [each for each in requests if each.get("status", {}).get("phase") != "Reclaimed"]
         for request in left:
             if request.get("status", {}).get("reason") == "OpenPullRequest":
-                close_pull(request["metadata"]["labels"]["usher.dev/item"])
-        return not left
+                close_pull(Path(request["spec"]["path"]).name.rsplit("-", 2)[0])  # ITEM-UID-ATTEMPT
+        return not left and not any(map(site.has_work, NODES))
 
     def close_pull(name):
         item = site.sandbox.get("hqi", name)
@@ -63,6 +64,7 @@ def empty_the_disks(site):
         if pull := item["status"].get("pullRequest"):
             shop.remote.api("PATCH", f"/pulls/{pull['number']}", {"state": "closed"})
 
+    site.sweep_often()  # A leader that is killed as a run ends leaves its directory with no request.
     for node in NODES:
         site.squeeze(node)
     until(is_done, "the steward has reclaimed every workspace", every=3)

@@ -117,6 +117,21 @@ class Site:
     def relieve(self, node):
         self.on(node, f"rm {ROOT}/ballast")
 
+    def sweep_often(self):
+        """The chart has no value for this."""
+        flag = {
+            "op": "add",
+            "path": "/spec/template/spec/containers/0/args/-",
+            "value": "--sweep-interval=5s",
+        }
+        steward = "daemonset/usher-steward", "--namespace=usher-system"
+        self.cluster.kubectl("patch", *steward, "--type=json", f"--patch={json.dumps([flag])}")
+        self.cluster.kubectl("rollout", "status", *steward, "--timeout=5m")
+
+    def has_work(self, node):
+        """Whether any run's directory still holds a file. The steward may remove one meanwhile."""
+        return bool(self.on(node, f"find {ROOT}/{NAMESPACE}/runs -type f | head -n 1"))
+
     def archives(self):
         """Copied from the steward's file system, which only its node can see."""
         for node in NODES:
