@@ -35,7 +35,7 @@ def judge(files, places, killed, may_lose):
         if place := next((name for name, held in places.items() if file in held), None):
             verdict.places[place] += 1
         elif died is not None and died - at <= may_lose:
-            verdict.places["lost with a node"] += 1
+            verdict.places["lost with a node or kubelet"] += 1
             verdict.longest_loss = max(verdict.longest_loss, died - at)
         else:
             verdict.places["LOST"] += 1
