@@ -68,8 +68,9 @@ def main(options):
             "Budget": f"used up, and raised, {len(work.budgets) - 1} times",
             "Faults": tally(chaos.faults),
             "Files": tally(sum((each.places for each in verdicts.values()), Counter())),
-            "Longest loss": f"{verdicts['Ephemeral'].longest_loss:.1f} s of work on a killed node, with a "
-            f"checkpoint every {options.checkpoint_every} s and {options.push:.0f} s to start and push",
+            "Longest loss": f"{verdicts['Ephemeral'].longest_loss:.1f} s of work with a killed node or "
+            f"kubelet, with a checkpoint every {options.checkpoint_every} s and {options.push:.0f} s to "
+            "start and push",
         }
         show(rows, violations)
         (evidence / "violations.log").write_text("".join(f"{each}\n" for each in violations))
